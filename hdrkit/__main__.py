@@ -1,0 +1,3 @@
+from hdrkit.cli import main
+
+main()

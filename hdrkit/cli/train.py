@@ -1,0 +1,84 @@
+"""`hdrkit train`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hdrkit.cli.options import Device, DeviceName, Json, Overwrite, Quiet
+from hdrkit.cli.report import Report
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Train either network on your own data.")
+
+
+class Preset(StrEnum):
+    small = "small"
+    paper = "paper"
+
+
+Target = Annotated[Path, typer.Option("--output", "-o", help="The .safetensors file to write.")]
+Minutes = Annotated[float | None, typer.Option(min=0.001, help="Stop after this long.")]
+Steps = Annotated[int | None, typer.Option(min=1, help="Stop after this many steps.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint beside the output.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seeds the first weights and the samples.")]
+Size = Annotated[Preset, typer.Option(help="small is what ships; paper has the paper's size and schedule.")]
+StartFrom = Annotated[Path | None, typer.Option(help="Weights to fine-tune.")]
+
+
+@app.command()
+def fuse(
+    hdr: Annotated[Path, typer.Option(help="A folder of HDR scenes, or of sets in Kalantari's layout.")],
+    output: Target = Path("fuse.safetensors"),
+    minutes: Minutes = None,
+    steps: Steps = None,
+    resume: Resume = False,
+    seed: Seed = 0,
+    preset: Size = Preset.small,
+    start_from: StartFrom = None,
+    perceptual: Annotated[bool, typer.Option(help="Use the VGG-16 loss, which fetches VGG-16 once.")] = True,
+    without: Annotated[list[str] | None, typer.Option(help="Leave out fdtb or drdb, to see what it earns.")] = None,
+    overwrite: Overwrite = False,
+    device: Device = DeviceName.auto,
+    quiet: Quiet = False,
+    json: Json = False,
+) -> None:
+    """Train TransU-Fusion."""
+    from hdrkit.training.api import Plan, train_fusion
+
+    report = Report(quiet, json)
+    plan = Plan(
+        output, minutes, steps, seed, preset == "paper", tuple(without or ()), start_from, resume, overwrite, device
+    )
+    report.result(train_fusion(plan, hdr, perceptual, progress_bar=not quiet))
+
+
+@app.command()
+def tonemap(
+    hdr: Annotated[Path, typer.Option(help="A folder of HDR scenes, and of PQ or HLG clips if there are any.")],
+    ldr: Annotated[Path, typer.Option(help="A folder of well-exposed photographs.")],
+    clips: Annotated[Path | None, typer.Option(help="Another folder of PQ or HLG clips.")] = None,
+    poor: Annotated[Path | None, typer.Option(help="A folder of poorly exposed photographs.")] = None,
+    output: Target = Path("tonemap.safetensors"),
+    minutes: Minutes = None,
+    steps: Steps = None,
+    resume: Resume = False,
+    seed: Seed = 0,
+    preset: Size = Preset.small,
+    start_from: StartFrom = None,
+    without: Annotated[
+        list[str] | None, typer.Option(help="Leave out sfe or contrastive, to see what it earns.")
+    ] = None,
+    overwrite: Overwrite = False,
+    device: Device = DeviceName.auto,
+    quiet: Quiet = False,
+    json: Json = False,
+) -> None:
+    """Train IVTMNet, for stills and video."""
+    from hdrkit.training.api import Plan, train_tone_mapper
+
+    report = Report(quiet, json)
+    plan = Plan(
+        output, minutes, steps, seed, preset == "paper", tuple(without or ()), start_from, resume, overwrite, device
+    )
+    report.result(train_tone_mapper(plan, hdr, ldr, clips, poor, progress_bar=not quiet))

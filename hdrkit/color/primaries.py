@@ -1,0 +1,50 @@
+"""Conversions between RGB spaces. hdrkit works in linear BT.709, whose primaries are sRGB's."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+# Chromaticities are x and y of red, green, blue and white, as in an OpenEXR header.
+BT709 = (0.64, 0.33, 0.30, 0.60, 0.15, 0.06, 0.3127, 0.3290)
+BT2020 = (0.708, 0.292, 0.170, 0.797, 0.131, 0.046, 0.3127, 0.3290)
+DISPLAY_P3 = (0.680, 0.320, 0.265, 0.690, 0.150, 0.060, 0.3127, 0.3290)
+XYZ = (1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1 / 3, 1 / 3)
+LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
+
+_BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]])
+
+
+def luminance(rgb: np.ndarray) -> np.ndarray:
+    """BT.709 luminance of a linear picture, or luma of an encoded one."""
+    return cv2.transform(rgb, LUMA[None])
+
+
+def to_xyz(chromaticities: Sequence[float]) -> np.ndarray:
+    """The matrix from RGB to CIE XYZ (SMPTE RP 177)."""
+    x, y = np.reshape(chromaticities, (4, 2)).T
+    columns = np.array([x, y, 1 - x - y])
+    return columns[:, :3] * np.linalg.solve(columns[:, :3], columns[:, 3] / y[3])
+
+
+def adapted_to_bt709(rgb_to_xyz: np.ndarray) -> np.ndarray:
+    """The matrix from an RGB space to BT.709 that keeps its white white, by Bradford's adaptation."""
+    target = to_xyz(BT709)
+    gains = (_BRADFORD @ target.sum(1)) / (_BRADFORD @ rgb_to_xyz.sum(1))
+    return np.linalg.solve(_BRADFORD @ target, gains[:, None] * _BRADFORD @ rgb_to_xyz).astype(np.float32)
+
+
+def to_bt709(chromaticities: Sequence[float]) -> np.ndarray:
+    """The matrix from an RGB space to BT.709. XYZ is absolute: its nominal white is no illuminant to adapt from."""
+    if np.allclose(chromaticities, XYZ, atol=1e-4):
+        return np.linalg.inv(to_xyz(BT709)).astype(np.float32)
+    return adapted_to_bt709(to_xyz(chromaticities))
+
+
+def into_gamut(rgb: np.ndarray) -> np.ndarray:
+    """Colours with a negative component, moved towards the grey of their luminance until they have none."""
+    grey = luminance(rgb).clip(0)[..., None]
+    lowest = np.minimum(np.minimum(rgb[..., :1], rgb[..., 1:2]), np.minimum(rgb[..., 2:], 0))
+    mixed = (rgb - lowest) * (grey / (grey - lowest + 1e-30))
+    # A colour of negative luminance is not physical; its positive part is all that can be shown.
+    return np.where((lowest < 0) & (grey > 0), mixed, rgb.clip(0))

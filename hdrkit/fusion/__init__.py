@@ -1,0 +1,1 @@
+"""An exposure bracket to radiance, by TransU-Fusion."""

@@ -1,0 +1,1 @@
+"""The two papers' networks. Tensors are (batch, channel, height, width)."""

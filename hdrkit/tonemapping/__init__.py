@@ -1,0 +1,1 @@
+"""Radiance to a display picture, by IVTMNet."""

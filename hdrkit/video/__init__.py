@@ -1,0 +1,1 @@
+"""HDR clips to SDR, frame by frame."""

@@ -1,0 +1,1 @@
+"""The trained networks. This folder is installed as `hdrkit.weights`."""
