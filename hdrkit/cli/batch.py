@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,7 +13,6 @@ import typer
 
 from hdrkit.cli.report import Report
 from hdrkit.errors import HdrkitError
-from hdrkit.io.folders import files_in
 from hdrkit.io.output import check_target
 
 _FILE_SUFFIXES = {".exr", ".hdr", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".mp4", ".mov", ".mkv"}
@@ -23,10 +22,6 @@ _FILE_SUFFIXES = {".exr", ".hdr", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".mp
 class Job:
     inputs: list[Path]
     output: Path
-
-
-def expand(inputs: list[Path], suffixes: Collection[str], wanted: str) -> list[Path]:
-    return [file for path in inputs for file in (files_in(path, suffixes, wanted) if path.is_dir() else [path])]
 
 
 def output_for(source: Path, name: str, output: Path | None, many: bool) -> Path:

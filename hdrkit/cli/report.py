@@ -1,10 +1,11 @@
 """What a command prints: notices, progress and results. File names never pass through markup."""
 
+import io
 import json
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from hdrkit.errors import notices
@@ -35,6 +36,12 @@ class Report(logging.Handler):
     @contextmanager
     def progress(self, label: str | None) -> Iterator[Callable[[int, int | None], None]]:
         """Yields a function of the work done and its total. It draws only on a terminal, and with a label."""
+        # OpenEXR prints its complaints to stdout, which is for results.
+        with redirect_stdout(io.StringIO()), self._bar(label) as advance:
+            yield advance
+
+    @contextmanager
+    def _bar(self, label: str | None) -> Iterator[Callable[[int, int | None], None]]:
         if self.quiet or label is None or not sys.stderr.isatty():
             yield lambda done, total: None
             return

@@ -35,7 +35,8 @@ def score(
 
     report = Report(False, json)
     if not result.is_dir():
-        rows = {str(result): score_pair(reference, result, match_scale=match_scale)}
+        with report.progress(None):
+            rows = {str(result): score_pair(reference, result, match_scale=match_scale)}
         return report.result(rows[str(result)]) if json else _print_table(rows)
     pairs, rows, failures = find_pairs(reference, result), {}, {}
     with report.progress("scoring") as advance:

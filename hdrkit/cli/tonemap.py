@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from hdrkit.cli.batch import Batch, Job, expand, output_for
+from hdrkit.cli.batch import Batch, Job, output_for
 from hdrkit.cli.options import Device, DeviceName, Json, Output, Overwrite, Quiet, Weights
 from hdrkit.cli.process import preload
 from hdrkit.cli.report import Report
+from hdrkit.io.folders import files_in
 
 _SMALL_FILE = 30_000_000
 
@@ -18,6 +19,16 @@ class Format(StrEnum):
     png = "png"
     jpg = "jpg"
     tif = "tif"
+
+
+def _pictures_in(folder: Path) -> list[Path]:
+    """Without what earlier runs may have written: PNG, JPEG, and any TIFF with another picture's stem."""
+    from hdrkit.io.read import HDR_SUFFIXES, PHOTO_SUFFIXES
+    from hdrkit.io.write import JPEG, TIFF
+
+    paths = files_in(folder, HDR_SUFFIXES | (PHOTO_SUFFIXES - {".png", ".bmp", ".webp", *JPEG}), "HDR pictures")
+    stems = {path.stem for path in paths if path.suffix.lower() not in TIFF}
+    return [path for path in paths if path.suffix.lower() not in TIFF or path.stem not in stems]
 
 
 def tonemap(
@@ -37,19 +48,14 @@ def tonemap(
 ) -> None:
     """Tone map EXR, Radiance and other HDR pictures to sRGB."""
     preload("hdrkit.tonemapping.inference")
-    from hdrkit.io.read import HDR_SUFFIXES, PHOTO_SUFFIXES, read_radiance
+    from hdrkit.io.read import read_radiance
     from hdrkit.io.write import DISPLAY_FORMATS, check_format
     from hdrkit.runtime.threads import CORES
     from hdrkit.tonemapping.still import write_tonemapped
 
     many = len(inputs) > 1 or inputs[0].is_dir()
-    # In a folder, the formats that hdrkit writes for display are taken for earlier results.
-    sources = expand(
-        inputs, HDR_SUFFIXES | (PHOTO_SUFFIXES - {".png", ".jpg", ".jpeg", ".bmp", ".webp"}), "HDR pictures"
-    )
+    sources = [source for path in inputs for source in (_pictures_in(path) if path.is_dir() else [path])]
     jobs = [Job([path], output_for(path, f"{path.stem}.{format}", output, many)) for path in sources]
-    results = {job.output for job in jobs if job.output not in job.inputs}
-    jobs = [job for job in jobs if job.inputs[0] in inputs or job.inputs[0] not in results]
 
     def work(job: Job) -> dict[str, Any]:
         check_format(job.output, DISPLAY_FORMATS)

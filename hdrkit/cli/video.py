@@ -1,5 +1,6 @@
 """`hdrkit video`."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,6 +49,9 @@ def video(
     json: Json = False,
 ) -> None:
     """Convert PQ, HLG and Dolby Vision clips, or folders of EXR frames, to SDR."""
+    # Whole frames are worked on side by side, which beats splitting each small operation among threads.
+    for variable in ("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(variable, "1")
     preload("hdrkit.tonemapping.inference")
     from hdrkit.video.convert import convert_video
 

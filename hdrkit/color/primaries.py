@@ -20,6 +20,10 @@ def luminance(rgb: np.ndarray) -> np.ndarray:
     return cv2.transform(rgb, LUMA[None])
 
 
+def brightest_channel(rgb: np.ndarray) -> np.ndarray:
+    return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
+
+
 def to_xyz(chromaticities: Sequence[float]) -> np.ndarray:
     """The matrix from RGB to CIE XYZ (SMPTE RP 177)."""
     x, y = np.reshape(chromaticities, (4, 2)).T

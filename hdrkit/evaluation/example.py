@@ -31,9 +31,23 @@ def _texture(height: int, width: int, seed: int) -> np.ndarray:
     return np.average(layers, 0, [1, 1.3, 1.6, 2, 2.4]).astype(np.float32) * 2.5
 
 
+def _places(height: int, width: int) -> np.ndarray:
+    return np.mgrid[: 1 : height * 1j, : width / height : width * 1j].astype(np.float32)[..., None]  # type: ignore[misc]
+
+
+def with_balloon(scene: np.ndarray, place: float) -> np.ndarray:
+    """The scene with a striped balloon at `place` of its width."""
+    height, width = scene.shape[:2]
+    y, x = _places(height, width)
+    across = x - place * width / height
+    cover = ((0.11 - np.hypot(across, (y - 0.3) * 0.85)) * height).clip(0, 1)
+    stripes = np.where(np.sin(70 * across) > 0, np.array([0.3, 0.03, 0.02]), np.array([0.32, 0.22, 0.04]))
+    return (scene + cover * (stripes * np.exp(5 * across) - scene)).astype(np.float32)
+
+
 def sunset(height: int = 480, width: int = 720, balloon: float = 0.3, seed: int = 0) -> np.ndarray:
     """Hills under a low sun and clouds, in linear light. A balloon floats at `balloon` of the width."""
-    y, x = np.mgrid[: 1 : height * 1j, : width / height : width * 1j].astype(np.float32)[..., None]
+    y, x = _places(height, width)
     grain = _texture(height, width, seed)[..., None]
     clouds = cv2.resize(_texture(height, max(width // 4, 2), seed + 1), (width, height))[..., None]
     glare = 1 / (0.004 + (x - 0.62 * width / height) ** 2 + (y - 0.33) ** 2)
@@ -45,10 +59,7 @@ def sunset(height: int = 480, width: int = 720, balloon: float = 0.3, seed: int 
         ridge = 0.48 + 0.15 * index + 0.035 * _texture(8, width, seed + 2 + index)[:1, :, None].clip(-2, 2) * 0.6
         cover = ((y - ridge - 0.04 * np.sin(4 * x + 2 * index)) * height).clip(0, 1)
         scene += cover * (colour * np.exp((0.12 + 0.2 * index) * grain) - scene)
-    across = x - balloon * width / height
-    cover = ((0.11 - np.hypot(across, (y - 0.3) * 0.85)) * height).clip(0, 1)
-    stripes = np.where(np.sin(70 * across) > 0, np.array([0.3, 0.03, 0.02]), np.array([0.32, 0.22, 0.04]))
-    return (scene + cover * (stripes * np.exp(5 * across) - scene)).astype(np.float32)
+    return with_balloon(scene, balloon)
 
 
 def write_jpeg(path: Path, codes: np.ndarray, seconds: float) -> None:

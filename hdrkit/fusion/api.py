@@ -78,7 +78,9 @@ def fuse_picture(
     chosen = bracket.photos[bracket.reference]
     if chosen.to_bt709 is not None:
         cv2.transform(radiance, chosen.to_bt709, radiance)
-    return Radiance(radiance, capture=chosen.capture), next(i for i, photo in enumerate(photos) if photo is chosen)
+    return Radiance(radiance, capture=chosen.capture, name=None), next(
+        i for i, photo in enumerate(photos) if photo is chosen
+    )
 
 
 def fuse(

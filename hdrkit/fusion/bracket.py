@@ -3,11 +3,11 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import cv2
 import numpy as np
 
+from hdrkit.color.primaries import brightest_channel
 from hdrkit.errors import HdrkitError, notices
 from hdrkit.fusion.homography import find_homography, warp
 from hdrkit.fusion.response import Response, fit_response, matching_codes
@@ -23,7 +23,8 @@ class Bracket:
     """Frames from dark to bright. Exposures are relative to the reference, and homographies lead from its proxy."""
 
     photos: list[Photo]
-    proxies: list[np.ndarray]
+    proxies: Sequence[np.ndarray]
+    blown: np.ndarray  # Where the reference's proxy holds a clipped pixel.
     factor: int
     reference: int
     exposures: list[float]
@@ -36,6 +37,13 @@ def shrunk(pixels: np.ndarray, factor: int) -> np.ndarray:
     height, width = pixels.shape[0] // factor, pixels.shape[1] // factor
     small = cv2.resize(pixels[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
     return small.astype(np.float32) / np.iinfo(pixels.dtype).max
+
+
+def _proxy(photo: Photo, factor: int) -> tuple[np.ndarray, np.ndarray]:
+    """A frame's proxy, and where in each channel that has averaged a clipped pixel in."""
+    white = np.iinfo(photo.pixels.dtype).max
+    clipped = cv2.threshold(photo.pixels, 0.985 * white, white, cv2.THRESH_BINARY)[1]
+    return shrunk(photo.pixels, factor), shrunk(clipped, factor) > 0
 
 
 def _check_alike(photos: Sequence[Photo]) -> None:
@@ -117,15 +125,15 @@ def calibrated(photos: Sequence[Photo], factor: int, stops: Sequence[float] | No
     _check_alike(photos)
     order, usual = arrangement([glance(photo) for photo in photos])
     photos = [photos[index] for index in order]
-    proxies = parallel_map(lambda photo: shrunk(photo.pixels, factor), photos)
+    proxies, clipped = zip(*parallel_map(lambda photo: _proxy(photo, factor), photos), strict=True)
 
-    def compare(pair: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, float, np.ndarray]:
-        dark, bright = pair
-        matrix, likeness = find_homography(dark, bright)
+    def compare(index: int) -> tuple[np.ndarray, float, np.ndarray]:
+        dark, bright = proxies[index - 1], np.maximum(proxies[index], clipped[index])
+        matrix, likeness = find_homography(dark, proxies[index])
         overlap = warp(np.full(dark.shape[:2], 255, np.uint8), matrix, cv2.BORDER_CONSTANT) == 255
         return matrix, likeness, matching_codes(dark, warp(bright, matrix), overlap)
 
-    moves, likeness, matches = (list(x) for x in zip(*parallel_map(compare, pairwise(proxies)), strict=True))
+    moves, likeness, matches = (list(x) for x in zip(*parallel_map(compare, range(1, len(photos))), strict=True))
     _check_one_scene(photos, likeness)
     response, steps = _calibrate(photos, matches, None if stops is None else [stops[i] for i in order])
 
@@ -135,4 +143,7 @@ def calibrated(photos: Sequence[Photo], factor: int, stops: Sequence[float] | No
         from_darkest.append(move @ from_darkest[-1])
     homographies = [matrix @ np.linalg.inv(from_darkest[middle]) for matrix in from_darkest]
     levels = np.concatenate([[0], np.cumsum(steps.clip(0))])
-    return Bracket(photos, proxies, factor, middle, (2 ** (levels - levels[middle])).tolist(), homographies, response)
+    exposures = (2 ** (levels - levels[middle])).tolist()
+    return Bracket(
+        photos, proxies, brightest_channel(clipped[middle]), factor, middle, exposures, homographies, response
+    )

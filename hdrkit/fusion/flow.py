@@ -6,14 +6,14 @@ import numpy as np
 _CELL = 8
 
 
-def pixel_grid(height: int, width: int) -> np.ndarray:
+def pixel_grid(height: int, width: int, top: int = 0, left: int = 0) -> np.ndarray:
     grid = np.empty((height, width, 2), np.float32)
-    grid[..., 0], grid[..., 1] = np.arange(width), np.arange(height)[:, None]
+    grid[..., 0], grid[..., 1] = np.arange(left, left + width), np.arange(top, top + height)[:, None]
     return grid
 
 
 def sample(picture: np.ndarray, at: np.ndarray, method: int = cv2.INTER_CUBIC) -> np.ndarray:
-    return cv2.remap(picture, at, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(picture, at, None, method, borderMode=cv2.BORDER_REPLICATE)
 
 
 def inside(at: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from hdrkit.color.primaries import brightest_channel
 from hdrkit.fusion.bracket import Bracket, shrunk
 from hdrkit.fusion.flow import sample
 from hdrkit.fusion.triple import Side, aligned_side, pack
@@ -22,10 +23,6 @@ class Merge:
     radiance: np.ndarray
     shares: dict[int, np.ndarray]
     sides: dict[int, Side]
-
-
-def brightest_channel(rgb: np.ndarray) -> np.ndarray:
-    return np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
 
 
 def _side(bracket: Bracket, index: int, linear: np.ndarray, exposure: float) -> Side:

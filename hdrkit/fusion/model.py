@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hdrkit.fusion.response import LEAST_BLOWN
 from hdrkit.nets.config import FusionConfig
 from hdrkit.nets.transu import TransUFusion
 from hdrkit.runtime.weights import Model
@@ -40,19 +41,26 @@ def classical(codes: Tensor, radiance: Tensor, seen: Tensor, exposures: Tensor) 
     common_white, darker = 0.95 / exposures.clamp_min(1), exposures.clamp_max(1)
     mismatch = radiance.minimum(common_white).mul_(darker).sqrt_()
     mismatch -= radiance[:, 1:2].minimum(common_white).mul_(darker).sqrt_()
-    doubt = _blurred(_blurred(mismatch.square().mean(2)))[:, :, None] / (0.03**2 * darker.sqrt())
+    # Cameras bleach strong highlights, so the brighter one is, the less a blown reference says of its channels.
+    blown = ((codes[:, 1] - 0.96) / 0.03).clamp(0, 1)
+    any_blown, peak = blown.amax(1, keepdim=True), radiance[:, 0].amax(1, keepdim=True)
+    least = LEAST_BLOWN * radiance[:, 1] / peak.clamp_min(1)
+    lacking = (least.sqrt() - radiance[:, 0].sqrt()).relu() * (3 * darker[:, 0]).sqrt()
+    error = mismatch.square()
+    error[:, 0] = error[:, 0].lerp(lacking.square() + mismatch[:, 0].relu().square(), any_blown)
+    doubt = _blurred(_blurred(error.mean(2)))[:, :, None] / (0.03**2 * darker.sqrt())
     unclipped = ((0.99 - codes.amax(2, keepdim=True)) / 0.1).clamp(0, 1).square()
     unclipped[:, 0] = unclipped[:, 0].clamp_min(0.05)
     unclipped[:, 2] *= unclipped[:, 1]
     weights = exposures**0.7 * unclipped * seen / (1 + doubt * doubt) ** 2
     weights += weights.new_tensor([2e-4, 1e-3, 1e-5])[:, None, None, None]
 
-    blown = ((codes[:, 1] - 0.96) / 0.03).clamp(0, 1)
-    known = blown.amax(1, keepdim=True) * seen[:, 0] / (1 + doubt[:, 0] ** 2)
-    highlight = filled(radiance[:, 0].clamp_min(1).log(), known).exp()
+    known = any_blown * seen[:, 0] / (1 + doubt[:, 0] ** 2)
+    # Where only one channel has clipped, the light cannot be far above white.
+    highlight = (filled(radiance[:, 0].clamp_min(1).log(), known) * blown.mean(1, keepdim=True) ** 2).exp()
     candidates = radiance.clone()
     candidates[:, 1] += blown * (highlight - radiance[:, 1]).relu()
-    candidates[:, 0] += blown * (candidates[:, 1].minimum(radiance[:, 1]) - radiance[:, 0]).relu()
+    candidates[:, 0] += any_blown * (least - radiance[:, 0]).relu()
     return candidates, weights.log() - 30 * (1 - seen), mismatch * seen
 
 
@@ -81,7 +89,8 @@ class FusionModel(Model):
         height, width = inputs.shape[3:]
         padding = (0, -width % self.net.multiple, 0, -height % self.net.multiple)
         frames = [F.pad(frame, padding, mode="replicate") if any(padding) else frame for frame in inputs.unbind(1)]
-        output = self.net([frame.contiguous(memory_format=torch.channels_last) for frame in frames])
+        with self.precision():
+            output = self.net([frame.contiguous(memory_format=torch.channels_last) for frame in frames])
         return output[..., :height, :width].float().contiguous()
 
     def forward(self, planes: Tensor, exposures: Tensor) -> tuple[Tensor, Tensor]:

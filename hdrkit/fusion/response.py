@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 GAMMA = 2.2
+LEAST_BLOWN = 0.65  # The least light that a camera shows as white; near white, no response is exact.
 _CODES = np.linspace(0, 1, 65536, dtype=np.float32)
 # The response is the integral of a local gamma, which is linear between these codes.
 _KNOTS = np.linspace(0, 1, 21) ** 1.3
@@ -93,7 +94,7 @@ def fit_response(
     priors: list[tuple[np.ndarray, float | np.ndarray, float]] = [
         (np.diff(gammas, 2, axis=0) / ends, 0, 0.03),
         (np.diff(gammas, axis=0), 0, 0.5),
-        (gammas, GAMMA, 1e-5 if known_gamma else 10),
+        (gammas, GAMMA, 1e-5 if known_gamma else 0.5 if steps is None else 10),
     ]
     if steps is None:
         priors += [(gammas[(_KNOTS > 0.3) & (_KNOTS < 0.65)].mean(0)[None], GAMMA, 1e-4), (ratios, 2, 10)]
@@ -108,5 +109,5 @@ def fit_response(
         system = np.concatenate([data * (trust / error)[:, None], prior_rows])
         solution = np.linalg.lstsq(system, np.concatenate([np.zeros(len(data)), wanted]))[0]
         trust = 1 / np.sqrt(1 + (data @ solution / error / 2) ** 2)
-    table = np.interp(_CODES, _GRID, np.exp(_BASIS @ solution[:knots].clip(0.5, 12)), left=0)
+    table = np.interp(_CODES, _GRID, np.exp(_BASIS @ solution[:knots].clip(0.6, 12)), left=0)
     return Response(table.astype(np.float32)), solution[knots:] / np.log(2)

@@ -34,7 +34,8 @@ def read_raw(path: Path, pixels: bool = True) -> Photo:
         with rawpy.RawPy() as raw:
             raw.open_buffer(io.BytesIO(data))
             check_size(raw.sizes.raw_width, raw.sizes.raw_height)
-            other, codes = raw.other, np.empty((0, 0, 3), np.uint16)
+            other = raw.other
+            codes: np.ndarray = np.empty((0, 0, 3), np.uint16)
             if pixels:
                 # LibRaw would otherwise rescale each frame to its own brightest sample.
                 options = {
@@ -42,7 +43,10 @@ def read_raw(path: Path, pixels: bool = True) -> Photo:
                     "adjust_maximum_thr": 0,
                     "demosaic_algorithm": rawpy.DemosaicAlgorithm.PPG,
                 }
-                linear = raw.postprocess(gamma=(1, 1), output_bps=16, use_camera_wb=True, **options)
+                # Asked for a white balance that the file lacks, it would guess a different one for each frame.
+                linear = raw.postprocess(
+                    gamma=(1, 1), output_bps=16, use_camera_wb=raw.camera_whitebalance[0] > 0, **options
+                )
                 table = (np.linspace(0, 1, 65536) ** (1 / 2.2) * 65535).round().astype(np.uint16)
                 codes = cv2.LUT(linear if linear.shape[2] == 3 else linear.repeat(3, 2), table)
     except rawpy.LibRawError as error:

@@ -2,33 +2,32 @@
 
 import io
 import re
+import threading
 from typing import Any
 
 import cv2
 import imagecodecs
 import numpy as np
-from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
+from PIL import Image
 
 from hdrkit.errors import HdrkitError
 from hdrkit.io.metadata import Tag, described, read_tags, upright
 from hdrkit.io.pictures import Photo, check_size
 
+_LIMIT_LOCK = threading.Lock()
 _NO_PIXELS = np.empty((0, 0, 3), np.uint8)
 
 
 def _opened(data: bytes) -> Image.Image:
-    """The header alone. Pillow's own size guard is global, so the formats that can be large go around it."""
-    for start, plugin in (
-        (b"\xff\xd8", JpegImagePlugin.JpegImageFile),
-        (b"\x89PNG", PngImagePlugin.PngImageFile),
-        (b"BM", BmpImagePlugin.BmpImageFile),
-    ):
-        if data.startswith(start):
-            return plugin(io.BytesIO(data))
-    try:
-        return Image.open(io.BytesIO(data), formats=["WEBP", "AVIF"])
-    except Image.UnidentifiedImageError:
-        raise HdrkitError("not a picture that hdrkit reads") from None
+    """The header alone. Pillow's own size limit is lower than hdrkit's, and global, so it is lifted only here."""
+    with _LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "BMP", "WEBP", "AVIF"])
+        except Image.UnidentifiedImageError:
+            raise HdrkitError("not a picture that hdrkit reads, or cut short") from None
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def _photo(samples: np.ndarray, tags: dict[int, Any], icc: bytes | None) -> Photo:
@@ -52,7 +51,7 @@ def decode_common(data: bytes, pixels: bool = True) -> Photo:
     samples: np.ndarray | None = _NO_PIXELS
     if pixels and image.format == "AVIF":
         samples = _avif(data)
-    elif pixels and image.format == "JPEG":
+    elif pixels and image.format in ("JPEG", "MPO"):
         samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
     elif pixels:
         samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)

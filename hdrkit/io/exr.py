@@ -85,7 +85,7 @@ def _float(plane: np.ndarray) -> np.ndarray:
         cv2.multiply(plane, 1.0, dtype=cv2.CV_32F)
         if plane.dtype == np.float16
         else plane.astype(np.float32, copy=False)
-    )  # type: ignore[call-overload]
+    )
 
 
 def read_exr(path: Path, layer: str | None) -> Radiance:
@@ -125,7 +125,7 @@ def encode_exr(picture: Radiance) -> memoryview:
     }
     header = {"compression": OpenEXR.PIZ_COMPRESSION, "chromaticities": BT709} | {k: v for k, v in texts.items() if v}
     if pixels.max() <= _LARGEST_HALF:
-        pixels = cv2.multiply(pixels.reshape(len(pixels), -1), 1.0, dtype=cv2.CV_16F).reshape(pixels.shape)  # type: ignore[call-overload]
+        pixels = cv2.multiply(pixels.reshape(len(pixels), -1), 1.0, dtype=cv2.CV_16F).reshape(pixels.shape)
     stream = io.BytesIO()
     OpenEXR.File(header, {"RGB": pixels}).write(stream)
     return stream.getbuffer()

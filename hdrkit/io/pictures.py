@@ -61,6 +61,7 @@ class Radiance:
     pixels: np.ndarray
     alpha: np.ndarray | None = None
     capture: Capture = field(default_factory=Capture)
+    name: str | None = "the picture"  # For notices about bad samples; None if there are to be none.
 
     @classmethod
     def of(cls, samples: np.ndarray) -> "Radiance":

@@ -5,6 +5,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -143,8 +144,7 @@ def _linear(photo: Photo, path: Path, start: bytes) -> np.ndarray:
     return cv2.LUT(pixels, srgb_to_linear(codes))
 
 
-def read_radiance(path: Path, layer: str | None = None) -> Radiance:
-    """Any picture as linear BT.709. `layer` picks one of an EXR's."""
+def _radiance(path: Path, layer: str | None) -> Radiance:
     with _reading(path) as start:
         if start.startswith(exr.MAGIC):
             return exr.read_exr(path, layer)
@@ -160,3 +160,8 @@ def read_radiance(path: Path, layer: str | None = None) -> Radiance:
         alpha = alpha / np.float32(np.iinfo(alpha.dtype).max)
         pixels = pixels * alpha[..., None]
     return Radiance(pixels, None if alpha is None else alpha.astype(np.float32), photo.capture)
+
+
+def read_radiance(path: Path, layer: str | None = None) -> Radiance:
+    """Any picture as linear BT.709. `layer` picks one of an EXR's."""
+    return replace(_radiance(path, layer), name=str(path))

@@ -27,7 +27,7 @@ def _scanlines(data: memoryview, lines: int, length: int) -> np.ndarray:
     # A packed line takes at least 8 bytes for each 127 pixels.
     if len(data) < (lines * length * 8 // 127 if packed else lines * length * 4):
         raise HdrkitError("the file is cut short")
-    return imagecodecs.rgbe_decode(data, header=False, rle=packed, out=np.empty((lines, length, 3), np.float32))
+    return imagecodecs.rgbe_decode(data, header=False, rle=packed, out=np.empty((lines, length, 3), np.float32))  # type: ignore[arg-type]
 
 
 def decode_rgbe(data: bytes) -> Radiance:
@@ -60,5 +60,6 @@ def encode_rgbe(picture: Radiance) -> bytes:
     lines = ["#?RADIANCE", "FORMAT=32-bit_rle_rgbe"]
     lines += [f"CAPDATE= {capture.time.strftime(TIME_FORMAT)}"] if capture.time else []
     lines += [f"CAMERA= {camera}"] if (camera := plain_text(f"{capture.make} {capture.model}")) else []
-    pixels = imagecodecs.rgbe_encode(picture.pixels.clip(0), header=False, rle=8 <= width < 32768)
+    room = height * (width * 5 + 16)  # The library's own guess is too small for noise, which runs make larger.
+    pixels = imagecodecs.rgbe_encode(picture.pixels.clip(0), header=False, rle=8 <= width < 32768, out=room)
     return "\n".join([*lines, "", f"-Y {height} +X {width}", ""]).encode() + pixels

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from hdrkit.errors import HdrkitError
 from hdrkit.io.exr import encode_exr
 from hdrkit.io.metadata import Tag, exif_bytes, srgb_profile
 from hdrkit.io.output import atomic
 from hdrkit.io.pictures import Capture, Radiance
+from hdrkit.io.png import encode_png
 from hdrkit.io.rgbe import encode_rgbe
 
 TIFF = (".tif", ".tiff")
@@ -18,7 +20,7 @@ JPEG = (".jpg", ".jpeg")
 RADIANCE_FORMATS = (".exr", ".hdr", *TIFF)
 DISPLAY_FORMATS = (".png", *JPEG, *TIFF)
 
-_JPEG_OPTIONS = [cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+_LARGEST_JPEG = 65500
 
 
 def check_format(path: Path, formats: tuple[str, ...]) -> str:
@@ -59,25 +61,22 @@ def write_radiance(path: Path, picture: Radiance) -> None:
             partial.write_bytes(encode_exr(picture) if suffix == ".exr" else encode_rgbe(picture))
 
 
+def _encode_jpeg(pixels: np.ndarray, exif: bytes | None) -> memoryview:
+    stream = io.BytesIO()
+    tags = {"exif": b"Exif\0\0" + exif} if exif else {}
+    Image.fromarray(pixels).save(stream, "JPEG", quality=95, subsampling="4:4:4", icc_profile=srgb_profile(), **tags)
+    return stream.getbuffer()
+
+
 def write_display(path: Path, pixels: np.ndarray, capture: Capture) -> None:
     """An sRGB picture of 8 or 16 bits, with or without alpha."""
-    suffix = check_format(path, DISPLAY_FORMATS)
-    if suffix in TIFF:
-        data = _encode_tiff(pixels, capture, srgb_profile())
-    elif max(pixels.shape) > (limit := 65500 if suffix in JPEG else 1_000_000):
-        raise HdrkitError(f"{path}: this format holds at most {limit} pixels a side; write a TIFF")
-    else:
-        blocks = {cv2.IMAGE_METADATA_ICCP: srgb_profile()}
-        blocks |= {cv2.IMAGE_METADATA_EXIF: exif_bytes(capture)} if capture != Capture() else {}
-        done, encoded = cv2.imencodeWithMetadata(
-            suffix,
-            cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR if pixels.shape[2] == 3 else cv2.COLOR_RGBA2BGRA),
-            list(blocks),
-            [np.frombuffer(block, np.uint8) for block in blocks.values()],
-            _JPEG_OPTIONS if suffix in JPEG else [],
-        )
-        if not done:
-            raise HdrkitError(f"{path}: the picture could not be encoded")
-        data = encoded.data
+    suffix, exif = check_format(path, DISPLAY_FORMATS), exif_bytes(capture) if capture != Capture() else None
+    if suffix in JPEG and max(pixels.shape) > _LARGEST_JPEG:
+        raise HdrkitError(f"{path}: a JPEG holds at most {_LARGEST_JPEG} pixels a side")
     with atomic(path) as partial:
-        partial.write_bytes(data)
+        if suffix in TIFF:
+            partial.write_bytes(_encode_tiff(pixels, capture, srgb_profile()))
+        else:
+            partial.write_bytes(
+                _encode_jpeg(pixels, exif) if suffix in JPEG else encode_png(pixels, srgb_profile(), exif)
+            )

@@ -33,6 +33,6 @@ def ssim(a: np.ndarray, b: np.ndarray) -> float:
 def relative_warping_error(before: np.ndarray, after: np.ndarray, flow: np.ndarray) -> float:
     """Equation 17 of the IVTMNet paper, on luma. `flow` leads from `before` to `after`; what leaves is not counted."""
     at = flow + np.stack(np.meshgrid(np.arange(flow.shape[1]), np.arange(flow.shape[0])), 2).astype(np.float32)
-    warped = cv2.remap(after, at, None, cv2.INTER_LINEAR, borderValue=[np.nan])  # type: ignore[call-overload]
+    warped = cv2.remap(after, at, None, cv2.INTER_LINEAR, borderValue=[np.nan])
     # One 8-bit code in the divisor keeps black defined.
     return float(2 * np.nanmean(np.abs(before - warped) / (before + warped + 1 / 255)))

@@ -11,6 +11,7 @@ class ToneConfig:
     knots: int = 16
     merge_kernel: int = 1
     sfe: bool = True
+    replaced: float = 1 / 8  # TFR's beta.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class FusionConfig:
     fdtb: bool = True
 
 
-PAPER_TONE = ToneConfig(widths=(32, 64, 128, 256, 256), knots=0, merge_kernel=3)
+PAPER_TONE = ToneConfig(widths=(32, 64, 128, 256, 256), knots=0, merge_kernel=3, replaced=1 / 32)
 PAPER_FUSION = FusionConfig(
     encoder=(32, 64, 128),
     decoder=(64, 128),

@@ -10,7 +10,7 @@ from hdrkit.nets.config import ToneConfig
 
 
 class TFR:
-    """Temporal feature replacement (equation 2): the last 1/32 of a block's channels come from the frame before.
+    """Temporal feature replacement (equation 2): a share of a block's channels, the last, comes from the frame before.
 
     One object is the buffer of one shot. Batches hold consecutive frames, frame by frame, of `clips` clips.
     """
@@ -19,8 +19,8 @@ class TFR:
         self.clips = clips
         self.held: dict[int, Tensor] = {}
 
-    def __call__(self, block: int, features: Tensor) -> Tensor:
-        count = max(features.shape[1] // 32, 1)
+    def __call__(self, block: int, features: Tensor, share: float) -> Tensor:
+        count = max(int(features.shape[1] * share), 1)
         own = features[:, -count:]
         history = torch.cat([self.held.get(block, own[: self.clips]).to(own), own])
         self.held[block] = history[-self.clips :]
@@ -55,7 +55,9 @@ class SFE(nn.Module):
 
 
 def _block(inputs: int, outputs: int, kernel: int = 3) -> nn.Sequential:
-    first, second = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2), nn.Conv2d(outputs, outputs, 3, padding=1)
+    # Zero padding would show as a vignette on a flat picture.
+    first = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, padding_mode="replicate" if kernel > 1 else "zeros")
+    second = nn.Conv2d(outputs, outputs, 3, padding=1, padding_mode="replicate")
     for layer in (first, second):
         nn.init.kaiming_normal_(layer.weight, a=0.5)
     return nn.Sequential(first, nn.ReLU(inplace=True), second, nn.ReLU(inplace=True))
@@ -71,7 +73,7 @@ class IVTMNet(nn.Module):
 
     def __init__(self, config: ToneConfig, inputs: int, outputs: int) -> None:
         super().__init__()
-        widths = config.widths
+        widths, self.replaced = config.widths, config.replaced
         self.stem = _block(inputs, widths[0])
         self.down = nn.ModuleList(_block(fine, coarse) for fine, coarse in pairwise(widths))
         self.sfe = SFE(widths[-1]) if config.sfe else nn.Identity()
@@ -82,7 +84,10 @@ class IVTMNet(nn.Module):
 
     def forward(self, x: Tensor, buffer: TFR | None = None) -> tuple[Tensor, Tensor]:
         """The output before its activation, and the last features, which the instance contrastive loss reads."""
-        replace = buffer or (lambda block, features: features)
+
+        def replace(block: int, features: Tensor) -> Tensor:
+            return buffer(block, features, self.replaced) if buffer else features
+
         x, skips = self.stem(x), []
         for index, block in enumerate(self.down):
             skips.append(x)

@@ -1,6 +1,7 @@
 """Weights files: half-precision safetensors that carry their format version, their kind and their network's size."""
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from functools import lru_cache
 from importlib import resources
@@ -26,6 +27,11 @@ class Model(nn.Module):
     def __init__(self, config: Any) -> None:
         super().__init__()
         self.config = config
+        self.half_precision = False
+
+    def precision(self) -> AbstractContextManager[object]:
+        """The context for the network proper. Its input and output coding always has full precision."""
+        return torch.autocast(self.device.type, torch.float16) if self.half_precision else nullcontext()
 
     @property
     def device(self) -> torch.device:
@@ -82,6 +88,7 @@ def load_model(cls: type[M], path: Path | None = None) -> M:
 @lru_cache(maxsize=8)
 def _prepared(cls: type[M], path: Path | None, modified: int, device: torch.device) -> M:
     model = load_model(cls, path).eval().requires_grad_(False)
+    model.half_precision = device.type == "cuda"
     return model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

@@ -30,7 +30,7 @@ def reproduce(
     # A pure red or blue has little luma; unless lifted, such a lamp would be darker than the wall behind it.
     wanted = display * (luma + 0.5 * (1 - luma) * display * display)
     luma *= scale
-    white = np.maximum(glow - glow * purity, (wanted - luma) / (1.0001 - luma))
+    white = np.maximum(glow - glow * purity, np.minimum((wanted - luma) / (1.0001 - luma), 1 - 0.55 * purity))
     scale -= scale * white
     for tint in tints:
         tint *= scale

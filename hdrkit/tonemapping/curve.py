@@ -50,6 +50,6 @@ class LogCurve:
 
 
 def anchored_curve(nits: np.ndarray) -> np.ndarray:
-    """The fixed curve for video: 18 % grey lands at 0.43, 203-nit white at 0.78, and 4000 nits at 1."""
-    power = nits.clip(0, 4000) ** 0.68
-    return power / (power + 13) * (1 + 13 / 4000**0.68)
+    """The fixed curve for video: 18 % grey lands at 0.43, 203-nit white at 0.79, and 4000 nits at 1."""
+    power = nits.clip(0, 4000) ** 0.75
+    return power / (power + 16.3) * (1 + 16.3 / 4000**0.75)

@@ -55,7 +55,9 @@ class ToneModel(Model):
         busyness = deviation.mean((2, 3), keepdim=True).expand_as(mean)
         texture = (deviation + 0.004).log() + 3.5
         planes = [4 * mean - 2, texture, 40 * busyness - 2, (span / 2 - 2) * (span > 0), (span == 0).to(mean)]
-        output, features = self.net(torch.cat(planes, 1).contiguous(memory_format=torch.channels_last), buffer)
+        with self.precision():
+            output, features = self.net(torch.cat(planes, 1).contiguous(memory_format=torch.channels_last), buffer)
+        output = output.float()
 
         # Two outputs are relative to the cell's own tone: one steepens the curve there, one lifts it.
         knots = self.config.knots

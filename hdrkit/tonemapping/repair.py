@@ -10,8 +10,8 @@ from hdrkit.runtime.threads import parallel_map, strips
 _BRIGHTEST = 1e37  # Leaves room to add three channels in 32 bits.
 
 
-def repaired(pixels: np.ndarray, announce: bool = True) -> np.ndarray:
-    """The picture itself if it is sound, or else a mended copy. No sample is changed but the bad pixels' own."""
+def repaired(pixels: np.ndarray, name: str | None = None) -> np.ndarray:
+    """The picture itself if it is sound, or else a copy with the bad pixels mended, and a notice if it has a `name`."""
     bands = strips(*pixels.shape[:2])
     sound = parallel_map(lambda rows: pixels[rows].min() >= 0 and pixels[rows].max() <= _BRIGHTEST, bands)
     if all(sound):
@@ -36,6 +36,6 @@ def repaired(pixels: np.ndarray, announce: bool = True) -> np.ndarray:
         for count, kind in zip(counts, ("NaN", "infinite", "negative or out-of-gamut"), strict=True)
         if count
     ]
-    if found and announce:
-        notices.warning("mended %s samples", ", ".join(found))
+    if found and name:
+        notices.warning("%s: mended %s samples", name, ", ".join(found))
     return pixels

@@ -62,13 +62,16 @@ def _correction(pixels: np.ndarray, curve: LogCurve, weights: Path | None, devic
 
 def _straightened(picture: Radiance) -> tuple[np.ndarray, np.ndarray | None]:
     """Colour that is not multiplied by alpha, and the alpha, or None where it would say nothing."""
-    pixels, alpha = repaired(picture.pixels), picture.alpha
+    pixels, alpha = repaired(picture.pixels, picture.name), picture.alpha
     if alpha is None or (alpha := np.nan_to_num(alpha).clip(0, 1)).min() == 1 or alpha.max() == 0:
         return pixels, None
     # Light without coverage, such as a flame, is given the coverage that it needs to be seen.
     level = luminance(pixels)
-    alpha = np.maximum(alpha, (level / max(np.quantile(level[alpha >= alpha.max() / 2], 0.95), 1e-30)).clip(0, 1))
-    return pixels / np.maximum(alpha, 1e-6)[..., None], alpha.astype(np.float32)
+    dim, bright = np.quantile(level[alpha >= alpha.max() / 2], [0.5, 0.95]).astype(np.float32)
+    alpha = np.maximum(alpha, np.minimum(level, bright) / bright if bright else level > 0)
+    # What is wholly transparent takes a middle tone, so that the network sees no edge there.
+    with np.errstate(over="ignore"):
+        return repaired(np.where(alpha[..., None] > 0, pixels / np.maximum(alpha, 1e-6)[..., None], dim)), alpha
 
 
 def tonemap_picture(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hdrkit.color.primaries import LUMA
+from hdrkit.color.primaries import LUMA, brightest_channel
 from hdrkit.color.transfer import srgb_to_linear
 from hdrkit.fusion.response import Response
 
@@ -35,6 +35,7 @@ class Camera:
     read_noise: float
     grain: float
     saturation: float
+    bleaching: float
     sharpening: float
     quality: int | None
     subsampling: int
@@ -48,6 +49,7 @@ class Camera:
             read_noise=rng.uniform(1.5, 4.5),
             grain=rng.uniform(0.3, 0.8) if processed else 0,
             saturation=rng.uniform(1, 1.6) if processed else 1,
+            bleaching=rng.uniform(0.3, 1) if processed else 0,
             sharpening=rng.uniform(0, 0.6) if processed else 0,
             quality=int(100 - min(rng.gamma(3, 2.2), 35)) if rng.random() < 0.85 else None,
             subsampling=int(rng.choice(_SUBSAMPLING, p=[0.35, 0.5, 0.15])),
@@ -65,11 +67,14 @@ class Camera:
         # The sensor clips before its colours are made vivid, which tints the edges of highlights.
         vivid = self.saturation * np.eye(3) + (1 - self.saturation) * LUMA
         signal = cv2.transform(light, np.linalg.inv(vivid)).clip(0, 1.5)
-        noise = rng.standard_normal(signal.shape, np.float32)
+        noise: np.ndarray = rng.standard_normal(signal.shape, np.float32)
         if self.grain:
             noise = cv2.GaussianBlur(noise, (3, 3), self.grain)
         signal += noise * np.sqrt(signal / self.full_well + (self.read_noise / self.full_well) ** 2, dtype=np.float32)
         codes = self.sharpened(self.response.encode(cv2.transform(np.minimum(signal, 1), vivid))).clip(0, 1)
+        if self.bleaching:  # Picture styles take a clipped colour towards white.
+            excess = (brightest_channel(light)[..., None] - 0.8).clip(0, 1)
+            codes += self.bleaching * excess * (brightest_channel(codes)[..., None] - codes)
         if self.quality is None:
             return codes
         options = [cv2.IMWRITE_JPEG_QUALITY, self.quality, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, self.subsampling]

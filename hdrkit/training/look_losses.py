@@ -10,12 +10,13 @@ from hdrkit.metrics.tmqi import NATURAL_CONTRAST, NATURAL_MEAN, block_contrast, 
 def quality(hdr: Tensor, guide: Tensor, output: Tensor, span: Tensor, anchored: bool) -> Tensor:
     """One minus a TMQI that weighs fidelity more, so that naturalness is not bought with a flat picture."""
     mean, contrast = 255 * output.mean((1, 2, 3)), block_contrast(255 * output)
-    # Neither a bare sky nor a night is pushed to the contrast of a busy daylight scene.
-    reachable = (block_contrast(255 * guide) * (1.6 if anchored else 2.2) + 0.5).clamp_max(NATURAL_CONTRAST)
+    # A bare sky is not pushed to the contrast of a busy scene, nor is a sunlit forest flattened to it.
+    own = block_contrast(255 * guide)
+    reachable = (own * (1.5 if anchored else 2.2) + 0.5).minimum(NATURAL_CONTRAST + 0.55 * (own - 16).relu())
     # A clip keeps its own brightness. A long range means lamps in the dark, which is to stay darker than day.
-    mean = torch.full_like(mean, NATURAL_MEAN) if anchored else mean + 8 * ((span - 6) / 4).clamp(0, 1)
+    mean = torch.full_like(mean, NATURAL_MEAN) if anchored else mean - 3 + 8 * ((span - 6) / 4).clamp(0, 1)
     log_n = log_naturalness(mean, contrast * NATURAL_CONTRAST / reachable)
-    return 0.8 * (1 - fidelity(hdr, 255 * output, (4, 3, 2, 1, 1)).mean()) + 0.17 * (1 - log_n).log().mean()
+    return 0.8 * (1 - fidelity(hdr, 255 * output, (4, 3, 2, 1, 1)).mean()) + 0.18 * (1 - log_n).log().mean()
 
 
 def halo(guide: Tensor, output: Tensor) -> Tensor:
@@ -44,6 +45,7 @@ def tonal_ends(guide: Tensor, output: Tensor) -> Tensor:
     # A lamp stands out from the rest of the picture. An overcast sky does not, and may darken to show its clouds.
     prominence = (5 * (bright.values - guide.kthvalue(92 * count, keepdim=True).values)).clamp(0, 1)
     grey = (prominence * (bright.values - output.gather(1, bright.indices)).relu()).mean()
+    milky = milky + 3 * ((output - 1.15 * guide).relu() * (guide < 0.2)).mean()
     lost = (0.4 * guide - output).relu().mean() + (0.4 * (1 - guide) - (1 - output)).relu().mean()
     return milky + grey + 10 * lost
 
@@ -51,7 +53,9 @@ def tonal_ends(guide: Tensor, output: Tensor) -> Tensor:
 def mood(guide: Tensor, output: Tensor) -> Tensor:
     """The change of brightness of large regions, relative to their own, which a graded clip must not have."""
     level, change = (F.avg_pool2d(x, 64, 32) for x in (guide, output - guide))
-    return (change / (level + 0.1)).square().mean()
+    # Diffuse white, near 0.8, is held more tightly.
+    greyed = ((guide - output - 0.015).relu() * (guide > 0.7)).mean()
+    return (change / (level + 0.1)).square().mean() + 0.1 * greyed
 
 
 def flicker(output: Tensor, shifts: list[tuple[int, int]]) -> Tensor:

@@ -62,7 +62,11 @@ def _layer(background: np.ndarray, donor: np.ndarray, rng: np.random.Generator) 
         )
     texture = random_view(donor[len(donor) // 4 :], shape, rng.uniform(0.8, 1.5), rng)  # Below the sky.
     texture = texture / key(texture)
-    texture = texture / (1 + texture / rng.uniform(3, 12)) * np.exp(rng.normal(0, 0.15, 3) + rng.normal(-2.2, 0.9))
+    texture = (
+        texture
+        / (1 + texture / rng.uniform(3, 12))
+        * np.exp(rng.normal(0, rng.choice([0.15, 0.15, 0.6]), 3) + rng.normal(rng.choice([-2.2, -2.2, -1]), 0.8))
+    )
     picture = np.dstack([np.log(texture + 1e-3), _silhouette(shape, centre, rng)]).astype(np.float32)
     speed = rng.choice([rng.uniform(0.5, 6), rng.uniform(6, 30), rng.uniform(30, 70)], p=[0.25, 0.5, 0.25])
     return _Layer(
@@ -92,7 +96,9 @@ def render_bracket(scenes: list[np.ndarray], shape: tuple[int, int], rng: np.ran
     zoom = rng.choice([rng.uniform(0.7, 1), 1, rng.uniform(1, 2.5)], p=[0.15, 0.65, 0.2])
     scene = scenes[rng.integers(len(scenes))]
     background = random_view(scene, canvas, zoom, rng)
-    background = background * np.exp(rng.normal(-2.05, 0.6) + rng.normal(0, 0.06, 3)).astype(np.float32)
+    background = background * np.exp(
+        rng.normal(rng.choice([-2.05, -2.05, -2.05, -0.9]), 0.55) + rng.normal(0, 0.06, 3)
+    ).astype(np.float32)
     if rng.random() < 0.04:
         background = np.repeat(luminance(background)[..., None], 3, 2)
     layers = [_layer(background, scenes[rng.integers(len(scenes))], rng) for _ in range(rng.choice([0, 1, 1, 1, 2, 2]))]
@@ -101,7 +107,7 @@ def render_bracket(scenes: list[np.ndarray], shape: tuple[int, int], rng: np.ran
 
     camera, stops = (
         Camera.random(rng),
-        rng.choice([rng.uniform(1, 2), rng.uniform(2, 3), rng.uniform(3, 5)], p=[0.15, 0.65, 0.2]),
+        rng.choice([rng.uniform(1, 2), rng.uniform(2, 3), rng.uniform(3, 6.5)], p=[0.15, 0.65, 0.2]),
     )
     exposures = [2 ** -(stops + rng.normal(0, 0.1)), 1, 2 ** (stops + rng.normal(0, 0.1))]
     missing = rng.choice([-1, 0, 2], p=[0.76, 0.1, 0.14])
@@ -133,8 +139,9 @@ def render_bracket(scenes: list[np.ndarray], shape: tuple[int, int], rng: np.ran
         if index == 1:
             shown = np.sqrt(light.clip(0, 1))
             truth = (light + camera.sharpened(shown).clip(0, 1) ** 2 - shown**2).clip(0)
-        elif unsteady:  # Light, white balance and flare drift between frames, and a long exposure shakes.
+        elif unsteady:  # Light, white balance and a phone's own tone mapping drift, and a long exposure shakes.
             light = light * np.exp(0.04 * smooth_noise(rng, shape, 3)[..., None] + rng.normal(0, 0.025, 3).astype("f4"))
+            light *= (cv2.blur(luminance(light).clip(0.05, 8), (31, 31))[..., None] / 0.2) ** rng.normal(-0.03, 0.04)
             light = _smeared(light, rng.normal(0, 1.5, 2)) if index == 2 and rng.random() < 0.4 else light
         frames.append(camera.shoot(np.ascontiguousarray(light * exposure, np.float32), rng))
 

@@ -37,7 +37,7 @@ def key(radiance: np.ndarray) -> float:
 
 def load_scene(path: Path) -> np.ndarray:
     """Linear RGB with a log-average of 1, without a panorama's stretched poles."""
-    scene = _bounded(repaired(read_radiance(path).pixels, announce=False))
+    scene = _bounded(repaired(read_radiance(path).pixels))
     scene = np.minimum(scene, np.float32(1e4 * LogCurve.fit(scene[::4, ::4, 1]).white))  # Infinite suns.
     if scene.shape[1] == 2 * scene.shape[0]:
         scene = scene[len(scene) // 10 : -(len(scene) // 10)]

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
 from hdrkit.tonemapping.curve import LogCurve, anchored_curve
-from hdrkit.training.scenes import expanded, key, random_view
+from hdrkit.training.scenes import expanded, key, random_view, smooth_noise
 
-CLIP_FRAMES = 3  # The paper's T.
+CLIP_FRAMES = 4  # One to fill the buffer, and the paper's T of 3.
 
 
 @dataclass
@@ -20,6 +21,15 @@ class Sample:
     shifts: list[tuple[int, int]] = field(default_factory=list)
 
 
+def _graphic(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+    """Plain shapes on a plain ground, as in a render, where any halo shows."""
+    stops = np.zeros(shape, np.float32)
+    for _ in range(rng.integers(1, 6)):
+        corners = (rng.uniform(-0.3, 1.3, (5, 2)) * shape[::-1]).astype(np.int32)
+        cv2.fillConvexPoly(stops, cv2.convexHull(corners), rng.normal(0, 3.5))
+    return 2 ** (stops + np.float32(rng.choice([0, 0.4])) * smooth_noise(rng, shape, 3))
+
+
 @dataclass
 class ToneData:
     """Draws samples of `shape`. Without `poor` photographs, spoiled good ones stand in."""
@@ -29,9 +39,12 @@ class ToneData:
     poor: list[np.ndarray]
     clips: list[np.ndarray]
     shape: tuple[int, int]
+    clip_shape: tuple[int, int]
 
     def _view(self, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-        if rng.random() < 0.2:
+        if rng.random() < 0.07:
+            return _graphic(shape, rng)
+        if rng.random() < 0.22:
             return expanded(
                 random_view(self.good[rng.integers(len(self.good))], shape, rng.uniform(0.9, 1.8), rng), rng
             )
@@ -47,9 +60,9 @@ class ToneData:
         """Consecutive frames in nits: from a real clip, or from a crop that moves over a still."""
         if self.clips and rng.random() < 0.5:
             frames = self.clips[rng.integers(len(self.clips))]
-            nits = random_view(frames.transpose(1, 2, 0), self.shape, 1, rng).transpose(2, 0, 1)
+            nits = random_view(frames.transpose(1, 2, 0), self.clip_shape, 1, rng).transpose(2, 0, 1)
             return Sample(nits, anchored_curve(nits))
-        (height, width), reach = self.shape, 12 * (CLIP_FRAMES - 1)
+        (height, width), reach = self.clip_shape, 12 * (CLIP_FRAMES - 1)
         view = self._view((height + 2 * reach, width + 2 * reach), rng)
         level = 30 * 2 ** (rng.normal(0, 0.7) if rng.random() < 0.7 else rng.uniform(-7, 2.5))
         view = (view * (level / key(view))).clip(0, 4000).astype(np.float32)

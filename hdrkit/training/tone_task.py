@@ -25,9 +25,9 @@ from hdrkit.training.tone_data import CLIP_FRAMES, Sample, ToneData
 
 _CLIPS_FROM = 0.25
 # Equation 16, scaled to the size of the added losses.
-_WEIGHTS = {"structure": 0.05, "adversarial": 0.001, "domain": 0.0005, "instance": 0.0001}
-_WEIGHTS |= {"inter": 0.005, "intra": 0.005, "variation": 0.2}
-_WEIGHTS |= {"quality": 1, "halo": 7, "ends": 0.15, "mood": 6, "flicker": 12}
+WEIGHTS = {"structure": 0.05, "adversarial": 0.001, "domain": 0.0005, "instance": 0.0001}
+WEIGHTS |= {"inter": 0.005, "intra": 0.005, "variation": 0.2}
+WEIGHTS |= {"quality": 1, "halo": 7, "ends": 0.15, "mood": 6, "flicker": 25}
 
 
 def paper_weights(progress: float) -> dict[str, float]:
@@ -53,7 +53,8 @@ class ToneTask(Task):
         super().__init__(plan, device)
         scenes, held = ([luminance(load_scene(path)) for path in paths] for paths in split_by_place(hdr))
         good_luma, poor_luma = ([luminance(load_photo(path)) for path in paths] for paths in (good, poor))
-        self.data = ToneData(scenes, good_luma, poor_luma, clips, (256, 256) if plan.paper else (256, 448))
+        shapes = ((256, 256), (256, 256)) if plan.paper else ((256, 448), (192, 352))
+        self.data = ToneData(scenes, good_luma, poor_luma, clips, *shapes)
         self.held = [random_view(scene, (384, 960), 1, np.random.default_rng(0)) for scene in held[:16]]
 
         config = replace(PAPER_TONE if plan.paper else ToneConfig(), sfe="sfe" not in plan.without)
@@ -84,7 +85,7 @@ class ToneTask(Task):
         losses = self._paper_losses(guide, output, features, rng)
         if not self.plan.paper:
             losses |= self._look_losses(hdr, guide, output, span, samples, moving)
-        weights = paper_weights(progress) if self.plan.paper else _WEIGHTS
+        weights = paper_weights(progress) if self.plan.paper else WEIGHTS
         if "contrastive" in self.plan.without:
             del losses["domain"], losses["instance"]
         total = torch.stack([weights[name] * loss for name, loss in losses.items()]).sum()
@@ -124,7 +125,7 @@ class ToneTask(Task):
         losses = {"quality": look.quality(hdr, guide, output, span, moving), "halo": look.halo(guide, output)}
         if not moving:
             return losses | {"ends": look.tonal_ends(guide, output)}
-        tracked = [look.flicker(output[i :: len(samples)], s.shifts) for i, s in enumerate(samples) if s.shifts]
+        tracked = [look.flicker(output[i :: len(samples)][1:], s.shifts) for i, s in enumerate(samples) if s.shifts]
         return (
             losses | {"mood": look.mood(guide, output)} | ({"flicker": torch.stack(tracked).mean()} if tracked else {})
         )

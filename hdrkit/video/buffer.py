@@ -7,9 +7,8 @@ import numpy as np
 
 _THUMBNAIL = 160
 _CURVE_RATE = 0.06
-_GRAIN = 3.0  # Luma changes of about this many codes or fewer are taken for noise.
-_CHANGES = np.arange(256) - 128
-_CALMED = (128 + 0.6 * _CHANGES * np.exp(-0.5 * (_CHANGES / _GRAIN) ** 2)).round().astype(np.uint8)
+_LONGEST_LAG = 0.02  # A curve that is this far behind catches up at once, so that nothing leaves a trail.
+_GRAIN = 4  # Luma changes of up to this many codes are taken for noise.
 
 
 @dataclass
@@ -38,7 +37,7 @@ def motion_between(before: np.ndarray | None, after: np.ndarray) -> Motion | Non
         return None
     size = np.array(after.shape[::-1])
     candidates = [np.zeros(2), np.array(cv2.phaseCorrelate(before - before.mean(), after - after.mean())[0]) / size]
-    shift = min(candidates, key=lambda shift: cv2.norm(_moved(before, shift), after, cv2.NORM_L1))
+    shift = candidates[np.argmin([cv2.norm(_moved(before, shift), after, cv2.NORM_L1) for shift in candidates])]
     # Phase correlation finds the pixel; a robust gradient step finds the fraction.
     before, after = cv2.GaussianBlur(before, (5, 5), 1), cv2.GaussianBlur(after, (5, 5), 1)
     slopes = np.stack([cv2.Sobel(after, -1, *axis, scale=1 / 8)[3:-3, 3:-3].ravel() for axis in ((1, 0), (0, 1))])
@@ -64,14 +63,17 @@ def steadied_curves(before: np.ndarray, curves: np.ndarray, motion: Motion) -> n
     )
     carried = (down @ (before @ across.T).reshape(rows, -1)).reshape(curves.shape)
     change = cv2.blur(cv2.resize(motion.change, (columns, rows), interpolation=cv2.INTER_AREA), (3, 3))
-    rate = (_CURVE_RATE + np.square(change / 0.08)).clip(0, 1)[:, None]
+    lag = np.abs(curves - carried).max(1)
+    rate = (_CURVE_RATE + np.square(change / 0.08) + (lag / _LONGEST_LAG) ** 4).clip(0, 1)[:, None]
     return carried + rate * (curves - carried)
 
 
 def calm_grain(before: np.ndarray, luma: np.ndarray, motion: Motion) -> None:
-    """Average away, in place, the small changes of 8-bit luma from the last frame. Larger ones pass untouched."""
+    """Take one code, in place, off each small change of 8-bit luma from the last frame. That is all it can trail."""
     (height, width), (right, down) = luma.shape, (motion.shift * luma.shape[::-1]).round().astype(int)
     if abs(right) < width and abs(down) < height:
         now = luma[max(down, 0) : height + min(down, 0), max(right, 0) : width + min(right, 0)]
         then = before[max(-down, 0) : height + min(-down, 0), max(-right, 0) : width + min(-right, 0)]
-        cv2.addWeighted(now, 1, cv2.LUT(cv2.addWeighted(then, 1, now, -1, 128), _CALMED), 1, -128, now)
+        small = cv2.threshold(cv2.absdiff(then, now), _GRAIN, 1, cv2.THRESH_BINARY_INV)[1]
+        give = cv2.min(small, cv2.threshold(now, 16, 1, cv2.THRESH_BINARY)[1])  # Black, at 16, stays black.
+        cv2.min(cv2.max(then, cv2.subtract(now, give)), cv2.add(now, give), now)

@@ -10,7 +10,7 @@ import av
 import numpy as np
 
 from hdrkit.color.primaries import BT709
-from hdrkit.errors import HdrkitError
+from hdrkit.errors import HdrkitError, notices
 from hdrkit.io.folders import files_in
 from hdrkit.io.output import atomic, check_target, scratch
 from hdrkit.io.read import HDR_SUFFIXES, read_radiance
@@ -23,7 +23,7 @@ from hdrkit.video.planes import Graded, PlaneGrader, from_rgb
 from hdrkit.video.signal import MATRIX_709, TRANSFERS
 from hdrkit.video.source import Clip, even
 
-_BATCH_PIXELS = 16_000_000
+_BATCH_PIXELS = 12_500_000
 Progress = Callable[[int, int | None], None]
 
 
@@ -33,6 +33,8 @@ def _batch_size(width: int, height: int) -> int:
 
 def _from_clip(clip: Clip, mapper: VideoToneMapper) -> Iterator[list[av.VideoFrame]]:
     signal, size = clip.signal, _batch_size(clip.first.width, clip.first.height)
+    if signal.transfer == "sdr":
+        notices.warning("%s: already SDR; converting without tone mapping", clip.path)
     unchanged = (signal.transfer, signal.primaries, signal.matrix, signal.full_range) == (
         "sdr",
         BT709,

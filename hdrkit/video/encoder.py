@@ -71,7 +71,7 @@ def encode(
         stream = file.add_stream(CODECS[encoding.codec], rate, options)
         assert isinstance(stream, av.VideoStream)
         codec = stream.codec_context
-        codec.width, codec.height, codec.pix_fmt, codec.thread_type = first.width, first.height, "yuv420p", "FRAME"  # type: ignore[assignment]
+        codec.width, codec.height, codec.pix_fmt, codec.thread_type = first.width, first.height, "yuv420p", "FRAME"
         codec.time_base, codec.sample_aspect_ratio = time_base, aspect
         codec.color_primaries = codec.color_trc = codec.colorspace = _BT709
         codec.color_range = _LIMITED

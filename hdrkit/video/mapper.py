@@ -34,7 +34,7 @@ _ADAPTATION = 0.01  # Of the way to a frame's own exposure, each frame.
 def _proxy(guide: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     small = cv2.resize(
         guide,
-        proxy_size(*guide.shape, _LONGEST),
+        proxy_size(len(guide), guide.shape[1], _LONGEST),
         interpolation=cv2.INTER_NEAREST_EXACT if guide.shape[1] < _LONGEST else cv2.INTER_LINEAR,
     )
     return cell_statistics(small), thumbnail(small)
@@ -92,7 +92,7 @@ class VideoToneMapper:
         """The next frame through the global curve alone, as R'G'B' in 0..1."""
         if frame.dtype.kind != "f" or frame.ndim != 3 or frame.shape[2] != 3 or not frame.size:
             raise HdrkitError(f"expected linear floats of (height, width, 3), not {frame.dtype} of {frame.shape}")
-        pixels = repaired(Radiance.of(frame).pixels, announce=False)
+        pixels = repaired(Radiance.of(frame.clip(0)).pixels)
         gain = self._adapted_gain(pixels) if self._scene_linear else 1
         bands = strips(*pixels.shape[:2])
         return np.concatenate(parallel_map(lambda rows: graded(np.minimum(pixels[rows], 1e9 / gain) * gain), bands))

@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+import av
 import imageio_ffmpeg
 
 from hdrkit.errors import notices
@@ -59,7 +60,8 @@ def _carried_over(clip: Clip, container: str) -> list[str]:
             continue
         if treatment := _treatment(stream.type, codec, container):
             words += ["-map", f"1:{stream.index}", f"-c:{kept}", treatment]
-            words += [f"-b:{kept}", f"{96 * stream.codec_context.channels}k"] if treatment == "aac" else []  # type: ignore[attr-defined]
+            if treatment == "aac" and isinstance(stream, av.AudioStream):
+                words += [f"-b:{kept}", f"{96 * stream.codec_context.channels}k"]
             kept += 1
             if treatment != "copy":
                 notices.warning("%s: converted the %s %s track to %s", clip.path, codec, stream.type, treatment.upper())

@@ -72,9 +72,7 @@ class PlaneGrader:
         table = exact(levels[:, None, None], knots, knots[:, None])
         table[..., 0] -= greys[levels, None, None]
         # Offset so that all fits 16 unsigned bits. A fourth channel makes OpenCV's look-up three times faster.
-        table = (
-            table * np.float32([LUMA_ONE, 224 * 64, 224 * 64]) + np.float32([LUMA_ONE, 128 * 64, 128 * 64])
-        ).round()
+        table = (table * [LUMA_ONE, 224 * 64, 224 * 64] + [LUMA_ONE, 128 * 64, 128 * 64]).round()
         self._table = cv2.cvtColor(table.astype(np.uint16).reshape(-1, _KNOTS, 3), cv2.COLOR_RGB2RGBA)
 
     def __call__(self, luma: np.ndarray, cb: np.ndarray, cr: np.ndarray) -> Graded:

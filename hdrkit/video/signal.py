@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hdrkit.color.primaries import BT2020, LUMA, into_gamut, luminance, to_bt709
+from hdrkit.color.primaries import BT2020, LUMA, luminance, to_bt709
 from hdrkit.color.transfer import hlg_to_nits, pq_to_nits
 from hdrkit.tonemapping.colour import reproduce
 from hdrkit.tonemapping.curve import anchored_curve
@@ -47,7 +47,7 @@ class Signal:
         """(height, width, 3) codes as linear BT.709: nits for HDR, and 0..1 for SDR."""
         signal = cv2.transform(self.normalised(codes), np.linalg.inv(to_ycbcr(self.matrix)))
         decode = {"pq": pq_to_nits, "hlg": hlg_to_nits, "sdr": lambda x: x.clip(0, 1) ** 2.4}[self.transfer]
-        return into_gamut(cv2.transform(decode(signal), to_bt709(self.primaries)))
+        return cv2.transform(decode(signal), to_bt709(self.primaries)).clip(0)
 
     def display(self, codes: np.ndarray) -> np.ndarray:
         """(height, width, 3) codes as BT.709 R'G'B' in 0..1."""

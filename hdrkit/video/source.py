@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -31,6 +32,10 @@ _ICTCP, _FULL_RANGE = 14, 2
 def file_url(path: Path) -> str:
     """A name that ffmpeg cannot take for an option or another protocol."""
     return f"file:{path.absolute()}"
+
+
+def _fraction(ratio: Any) -> Fraction:
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 def _stated_length(path: Path) -> int:
@@ -91,11 +96,11 @@ class Clip:
         if max([_stated_length(self.path), *ends]) > self.path.stat().st_size:
             raise HdrkitError(f"{self.path}: the clip is cut short")
 
-        codec.thread_type, codec.options = "AUTO", {"err_detect": "explode"}  # type: ignore[assignment]
-        self.rate = self.stream.guessed_rate or self.stream.average_rate or Fraction(25)
-        self.time_base = self.stream.time_base or 1 / self.rate
+        codec.thread_type, codec.options = "AUTO", {"err_detect": "explode"}
+        self.rate = _fraction(self.stream.guessed_rate or self.stream.average_rate or 25)
+        self.time_base = _fraction(self.stream.time_base or 1 / self.rate)
         self.count = self.stream.frames or round((self.container.duration or 0) / av.time_base * self.rate) or None
-        self.aspect = self.stream.sample_aspect_ratio or Fraction(1)
+        self.aspect = _fraction(self.stream.sample_aspect_ratio or 1)
         self.turn = (
             np.reshape(struct.unpack("9i", side_data["display_matrix"]), (3, 3))[:2, :2]
             if "display_matrix" in side_data
@@ -119,8 +124,6 @@ class Clip:
             if transfer == "sdr" and frame.color_trc in _UNTAGGED and bits > 8 and (wide or mastered):
                 transfer = "pq"
                 notices.warning("%s: the transfer is untagged; guessing PQ (--transfer overrides)", self.path)
-        if transfer == "sdr":
-            notices.warning("%s: already SDR; converting without tone mapping", self.path)
         wide = wide or transfer != "sdr"
         primaries = _PRIMARIES.get(
             frame.color_primaries, BT2020 if wide and frame.color_primaries in _UNTAGGED else BT709
@@ -144,7 +147,7 @@ class Clip:
                     end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
                 if packet.is_corrupt:
                     raise damaged
-                for frame in self.stream.decode(packet) if packet.stream.index == self.stream.index else ():
+                for frame in self.stream.decode(packet) if packet.stream_index == self.stream.index else ():
                     if frame.is_corrupt or frame.decode_error_flags:
                         raise damaged
                     yield frame
@@ -174,7 +177,7 @@ class Clip:
 
 def plane_views(frame: av.VideoFrame) -> list[np.ndarray]:
     """The planes of a frame of 9 to 16 bits, without a copy."""
-    rows = (np.frombuffer(p, "<u2", p.height * p.line_size // 2).reshape(p.height, -1) for p in frame.planes)
+    rows = (np.frombuffer(p, "<u2", p.height * p.line_size // 2).reshape(p.height, -1) for p in frame.planes)  # type: ignore[call-overload]
     return [padded[:, : plane.width] for padded, plane in zip(rows, frame.planes, strict=True)]
 
 
