@@ -11,7 +11,7 @@ from PIL import Image
 
 import hdrkit
 from hdrkit import HdrkitError
-from hdrkit.evaluation.example import sunset, write_jpeg
+from hdrkit.evaluation.example import sunset, with_balloon, write_jpeg
 from hdrkit.fusion import api
 from hdrkit.fusion.grouping import group_brackets
 from hdrkit.io.metadata import Tag
@@ -84,7 +84,10 @@ def test_repeating_tiles_on_a_tripod_stay_sharp(size):
 def test_what_moves_across_a_blown_sky_appears_once(size):
     scenes = [2 * sunset(240, 352, place) for place in (0.42, 0.25, 0.1)]
     result = hdrkit.fuse([expose(scene, stop) for scene, stop in zip(scenes, STOPS, strict=True)], ev=STOPS)
-    assert cv2.blur(stops_off(result, scenes[1]), (9, 9)).max() < 0.6
+    blown, error = scenes[1].max(2) > 0.9, stops_off(result, scenes[1])
+    assert cv2.blur(error * ~blown, (5, 5)).max() < 0.35
+    assert result[scenes[1].min(2) > 1.1].min() > 0.6, "a hole"
+    assert np.abs(np.diff(np.log2(result[58:86, 135:160]), axis=1)).max() < 0.3, "the stripes of a second balloon"
 
 
 def test_clipped_stays_neutral_and_black_stays_black(scene, size):
@@ -189,3 +192,10 @@ def test_a_folder_of_brackets_is_a_batch(cli, scene):
     assert cli("fuse", "in", "--group", 3, "-o", "out").code == 0
     assert sorted(path.name for path in Path("out").iterdir()) == ["1.exr", "4.exr"]
     assert cli("fuse", "in", "-o", "out").err.count("skipped") == 2
+
+
+def test_a_figure_that_is_the_only_dark_thing_does_not_bend_the_response():
+    sky = 0.4 + sunset(240, 352, -1) / 2
+    scenes = [with_balloon(sky, place) for place in (0.2, 0.35, 0.5)]
+    result = hdrkit.fuse([expose(scene, stop) for scene, stop in zip(scenes, STOPS, strict=True)], ev=STOPS)
+    assert np.median(stops_off(result, scenes[1])) < 0.1

@@ -88,7 +88,7 @@ def test_an_edge_has_no_halo_and_a_sky_no_bands():
 
 def test_a_panorama_has_no_seam(scene):
     half = cv2.resize(scene, (384, 384))
-    panorama = np.roll(np.hstack([half, half[:, ::-1]]), 130, 1)
+    panorama = np.roll(np.hstack([half, half[:, ::-1]]), 190, 1)
     panorama[:, -1] = panorama[:, 0]
     picture = shown(panorama)
     assert np.abs(picture[:, 0] - picture[:, -1]).max() <= 1

@@ -58,7 +58,7 @@ def test_a_short_training_lowers_each_tone_mapping_loss(data, monkeypatch, name)
     torch.nn.init.normal_(task.model.net.head.weight, std=0.3)
     task.optimizers[:] = [
         torch.optim.SGD(task.discriminator.parameters(), 0),
-        torch.optim.Adam(task.model.parameters(), 3e-4),
+        torch.optim.Adam(task.model.parameters(), 1e-4),
     ]
     progress = 1 if name in ("mood", "flicker") else 0  # Seed 2 then draws clips.
     losses = [task.step(progress, np.random.default_rng(2))[name] for _ in range(4)]

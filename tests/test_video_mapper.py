@@ -36,7 +36,7 @@ def test_the_tables_match_the_exact_formulas(signal, size):
         (fast.luma(fast.guide), *fast.chroma), (exact.luma(exact.guide), *exact.chroma), strict=True
     ):
         assert cv2.absdiff(got, wanted).mean() < 0.7
-        assert np.quantile(cv2.absdiff(got, wanted), 0.99) <= 4
+        assert np.quantile(cv2.absdiff(got, wanted), 0.95) <= 3
 
 
 def test_the_grade_survives():

@@ -30,7 +30,7 @@ class Report(logging.Handler):
             print(line, file=sys.stderr)
 
     def result(self, facts: dict[str, Any]) -> None:
-        if self.as_json:
+        if self.as_json and facts:  # Of several training processes, only the first has any.
             print(json.dumps(facts))
 
     @contextmanager

@@ -53,11 +53,13 @@ def classical(codes: Tensor, radiance: Tensor, seen: Tensor, exposures: Tensor) 
     unclipped[:, 0] = unclipped[:, 0].clamp_min(0.05)
     unclipped[:, 2] *= unclipped[:, 1]
     weights = exposures**0.7 * unclipped * seen / (1 + doubt * doubt) ** 2
-    weights += weights.new_tensor([2e-4, 1e-3, 1e-5])[:, None, None, None]
+    weights += weights.new_tensor([3e-5, 1e-3, 1e-5])[:, None, None, None]
 
-    known = any_blown * seen[:, 0] / (1 + doubt[:, 0] ** 2)
-    # Where only one channel has clipped, the light cannot be far above white.
-    highlight = (filled(radiance[:, 0].clamp_min(1).log(), known) * blown.mean(1, keepdim=True) ** 2).exp()
+    known = any_blown * seen[:, 0] * (1 - 3 * _blurred(doubt[:, 0])).relu()
+    around = filled(radiance[:, 0].clamp_min(0.05).log(), known)
+    # Channels that have not clipped set the level, and the surroundings only the colour.
+    level = ((1 - blown) * (radiance[:, 1].clamp_min(0.05).log() - around)).sum(1, keepdim=True)
+    highlight = (around + level.clamp_max(0) / ((1 - blown).sum(1, keepdim=True) + 0.2)).exp()
     candidates = radiance.clone()
     candidates[:, 1] += blown * (highlight - radiance[:, 1]).relu()
     candidates[:, 0] += any_blown * (least - radiance[:, 0]).relu()

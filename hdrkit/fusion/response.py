@@ -51,7 +51,8 @@ def matching_codes(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray) -> n
     """Rows of (dark code, bright code, pixels) that show the same light, from the smooth parts of aligned frames."""
     window = np.ones((3, 3), np.uint8)
     top, bottom = cv2.dilate(bright, window), cv2.erode(bright, window)
-    usable = ((top < 0.985) & (valid[..., None] > 0))[::2, ::2]
+    # Where the dark frame is the brighter, something has moved.
+    usable = ((top < 0.985) & (dark < top + 0.02) & (valid[..., None] > 0))[::2, ::2]
     rough = (top - bottom)[::2, ::2][usable]
     low, high = (cv2.blur(frame, (3, 3))[::2, ::2][usable] for frame in (dark, bright))
     bins = (high * 64).astype(np.uint8)
@@ -104,8 +105,10 @@ def fit_response(
     prior_rows = np.concatenate([rows / tolerance for rows, _, tolerance in priors])
     wanted = np.concatenate([np.broadcast_to(value, len(rows)) / tolerance for rows, value, tolerance in priors])
 
-    trust = np.ones(len(data))
-    for _ in range(6):
+    # Start by doubting rows far from their pair's median under a plain gamma: a moving thing can own a whole row.
+    spreads = [np.log(m[:, 1] / m[:, 0]) for m in matches if len(m)]
+    trust = 1 / (1 + np.square(np.concatenate([x - np.median(x) for x in spreads] or [[]]) / 0.15))
+    for _ in range(8):
         system = np.concatenate([data * (trust / error)[:, None], prior_rows])
         solution = np.linalg.lstsq(system, np.concatenate([np.zeros(len(data)), wanted]))[0]
         trust = 1 / np.sqrt(1 + (data @ solution / error / 2) ** 2)

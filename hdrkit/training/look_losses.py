@@ -26,13 +26,16 @@ def halo(guide: Tensor, output: Tensor) -> Tensor:
     """
     total = output.new_zeros(())
     guide, output = guide[..., ::2, ::2], output[..., ::2, ::2]
+    plain = (F.max_pool2d(guide, 3, 1, 1) + F.max_pool2d(-guide, 3, 1, 1) < 0.004).to(guide)
     for step, steepest in ((2, 4.0), (8, 3.0), (32, 2.0)):
         for axis in (2, 3):
             length = guide.shape[axis] - step
             wanted, got = (x.narrow(axis, step, length) - x.narrow(axis, 0, length) for x in (guide, output))
-            slack = 0.002 + step / 1600  # Neither half a code nor a slow drift can be seen.
+            # Neither half a code nor a slow drift can be seen, except on a plain wall or sky.
+            bare = plain.narrow(axis, step, length) * plain.narrow(axis, 0, length)
+            slack = (0.002 + step / 1600) * (1 - bare)
             excess = (got - 0.5 * (steepest + 0.2) * wanted).abs() - 0.5 * (steepest - 0.2) * wanted.abs() - slack
-            total = total + excess.relu().mean()
+            total = total + (excess.relu() * (1 + 3 * bare)).mean()
     return total / 6
 
 

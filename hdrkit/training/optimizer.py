@@ -1,4 +1,4 @@
-"""Muon, which learns about twice as much a step as Adam on networks this small.
+"""Muon, an optimiser that suits short trainings of small networks.
 
 torch's own takes no convolutions and works in bfloat16, which most CPUs only emulate.
 """

@@ -84,7 +84,8 @@ def mux(picture: Path, clip: Clip | None, target: Path, container: str, hevc: bo
     command += _carried_over(clip, container) if clip else []
     command += ["-c:0", "copy", "-fflags", "+bitexact", "-f", container]
     if container != "matroska":
-        command += ["-movflags", "+faststart+use_metadata_tags", *(["-tag:0", "hvc1"] if hevc else [])]
+        camera = any(word.startswith(("make=", "model=")) for word in command)  # MP4 has no standard place for it.
+        command += ["-movflags", "+faststart" + "+use_metadata_tags" * camera, *(["-tag:0", "hvc1"] if hevc else [])]
     done = subprocess.run([*command, file_url(target)], capture_output=True, text=True, errors="replace", check=False)
     if done.returncode:
         raise OSError(done.stderr.strip().partition("\n")[0].rpartition("] ")[2] or "ffmpeg was stopped")
