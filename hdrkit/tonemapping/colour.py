@@ -7,12 +7,12 @@ from hdrkit.color.primaries import LUMA
 
 
 def reproduce(
-    planes: list[np.ndarray], luminance: np.ndarray, display: np.ndarray, saturation: float = 1
+    planes: list[np.ndarray], luminance: np.ndarray, display: np.ndarray, saturation: float = 1, whitening: float = 1
 ) -> list[np.ndarray]:
     """Display R, G and B planes in 0..1: (C / Y)^0.5 times the display luminance, from linear planes.
 
     What overflows is scaled back and mixed with white, which keeps its hue and luma. So is all near the top of
-    the range, so that lamps reach white, unless its colour is pure.
+    the range, so that lamps reach white, unless its colour is pure. Less `whitening` keeps colour at luma's cost.
     """
     inverse = 1 / np.maximum(luminance, np.float32(1e-30))
     tints = [
@@ -30,7 +30,9 @@ def reproduce(
     # A pure red or blue has little luma; unless lifted, such a lamp would be darker than the wall behind it.
     wanted = display * (luma + 0.5 * (1 - luma) * display * display)
     luma *= scale
-    white = np.maximum(glow - glow * purity, np.minimum((wanted - luma) / (1.0001 - luma), 1 - 0.55 * purity))
+    white = np.maximum(
+        glow - glow * purity, np.minimum(whitening * (wanted - luma) / (1.0001 - luma), 1 - 0.55 * purity)
+    )
     scale -= scale * white
     for tint in tints:
         tint *= scale

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hdrkit.metrics.tmqi import NATURAL_CONTRAST, NATURAL_MEAN, block_contrast, fidelity, log_naturalness
+from hdrkit.metrics.windows import box, local_moments
 
 
 def quality(hdr: Tensor, guide: Tensor, output: Tensor, span: Tensor, anchored: bool) -> Tensor:
@@ -12,9 +13,9 @@ def quality(hdr: Tensor, guide: Tensor, output: Tensor, span: Tensor, anchored: 
     mean, contrast = 255 * output.mean((1, 2, 3)), block_contrast(255 * output)
     # A bare sky is not pushed to the contrast of a busy scene, nor is a sunlit forest flattened to it.
     own = block_contrast(255 * guide)
-    reachable = (own * (1.5 if anchored else 2.2) + 0.5).minimum(NATURAL_CONTRAST + 0.55 * (own - 16).relu())
+    reachable = (own * (1.5 if anchored else 2.2) + 0.5).minimum((0.9 * own).clamp_min(NATURAL_CONTRAST))
     # A clip keeps its own brightness. A long range means lamps in the dark, which is to stay darker than day.
-    mean = torch.full_like(mean, NATURAL_MEAN) if anchored else mean - 3 + 8 * ((span - 6) / 4).clamp(0, 1)
+    mean = torch.full_like(mean, NATURAL_MEAN) if anchored else mean + 10 * ((span - 6) / 4).clamp(0, 1)
     log_n = log_naturalness(mean, contrast * NATURAL_CONTRAST / reachable)
     return 0.8 * (1 - fidelity(hdr, 255 * output, (4, 3, 2, 1, 1)).mean()) + 0.18 * (1 - log_n).log().mean()
 
@@ -26,16 +27,17 @@ def halo(guide: Tensor, output: Tensor) -> Tensor:
     """
     total = output.new_zeros(())
     guide, output = guide[..., ::2, ::2], output[..., ::2, ::2]
-    plain = (F.max_pool2d(guide, 3, 1, 1) + F.max_pool2d(-guide, 3, 1, 1) < 0.004).to(guide)
+    roughness = (guide - F.avg_pool2d(guide, 3, 1, 1, count_include_pad=False)).abs()
+    smooth = (F.avg_pool2d(roughness, 3, 1, 1) < 0.0005).to(guide)
     for step, steepest in ((2, 4.0), (8, 3.0), (32, 2.0)):
         for axis in (2, 3):
             length = guide.shape[axis] - step
             wanted, got = (x.narrow(axis, step, length) - x.narrow(axis, 0, length) for x in (guide, output))
-            # Neither half a code nor a slow drift can be seen, except on a plain wall or sky.
-            bare = plain.narrow(axis, step, length) * plain.narrow(axis, 0, length)
-            slack = (0.002 + step / 1600) * (1 - bare)
-            excess = (got - 0.5 * (steepest + 0.2) * wanted).abs() - 0.5 * (steepest - 0.2) * wanted.abs() - slack
-            total = total + (excess.relu() * (1 + 3 * bare)).mean()
+            # Texture hides half a code and a slow drift. A bare wall or sky hides nothing.
+            bare = smooth.narrow(axis, step, length) * smooth.narrow(axis, 0, length)
+            slack, gentlest = (0.002 + step / 1600) * (1 - bare), 0.2 + 0.4 * bare
+            excess = (got - 0.5 * (steepest + gentlest) * wanted).abs() - 0.5 * (steepest - gentlest) * wanted.abs()
+            total = total + ((excess - slack).relu() * (1 + 4 * bare)).mean()
     return total / 6
 
 
@@ -51,6 +53,12 @@ def tonal_ends(guide: Tensor, output: Tensor) -> Tensor:
     milky = milky + 3 * ((output - 1.15 * guide).relu() * (guide < 0.2)).mean()
     lost = (0.4 * guide - output).relu().mean() + (0.4 * (1 - guide) - (1 - output)).relu().mean()
     return milky + grey + 10 * lost
+
+
+def haze(guide: Tensor, output: Tensor) -> Tensor:
+    """The contrast that busy shadows and mid-tones have lost. Foliage turns milky without it."""
+    (level, wanted), (_, got) = (local_moments(x[..., ::2, ::2], box(12), 6) for x in (guide, output))
+    return ((0.85 * (wanted + 1e-5).sqrt() - (got + 1e-5).sqrt()).relu() * (level < 0.6)).mean()
 
 
 def mood(guide: Tensor, output: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ _CLIPS_FROM = 0.25
 # Equation 16, scaled to the size of the added losses.
 WEIGHTS = {"structure": 0.05, "adversarial": 0.001, "domain": 0.0005, "instance": 0.0001}
 WEIGHTS |= {"inter": 0.005, "intra": 0.005, "variation": 0.2}
-WEIGHTS |= {"quality": 1, "halo": 7, "ends": 0.15, "mood": 6, "flicker": 25}
+WEIGHTS |= {"quality": 1, "halo": 7, "ends": 0.15, "mood": 6, "flicker": 15, "haze": 1.5}
 
 
 def paper_weights(progress: float) -> dict[str, float]:
@@ -124,7 +124,7 @@ class ToneTask(Task):
     ) -> dict[str, Tensor]:
         losses = {"quality": look.quality(hdr, guide, output, span, moving), "halo": look.halo(guide, output)}
         if not moving:
-            return losses | {"ends": look.tonal_ends(guide, output)}
+            return losses | {"ends": look.tonal_ends(guide, output), "haze": look.haze(guide, output)}
         tracked = [look.flicker(output[i :: len(samples)][1:], s.shifts) for i, s in enumerate(samples) if s.shifts]
         return (
             losses | {"mood": look.mood(guide, output)} | ({"flicker": torch.stack(tracked).mean()} if tracked else {})

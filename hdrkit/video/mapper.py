@@ -32,11 +32,7 @@ _ADAPTATION = 0.01  # Of the way to a frame's own exposure, each frame.
 
 
 def _proxy(guide: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    small = cv2.resize(
-        guide,
-        proxy_size(len(guide), guide.shape[1], _LONGEST),
-        interpolation=cv2.INTER_NEAREST_EXACT if guide.shape[1] < _LONGEST else cv2.INTER_LINEAR,
-    )
+    small = cv2.resize(guide, proxy_size(len(guide), guide.shape[1], _LONGEST))
     return cell_statistics(small), thumbnail(small)
 
 

@@ -25,7 +25,8 @@ def to_ycbcr(matrix: tuple[float, float]) -> np.ndarray:
 def graded(nits: np.ndarray) -> np.ndarray:
     """BT.709 light through the anchored curve and the colour rule, as R'G'B' in 0..1."""
     level = luminance(nits)
-    return cv2.merge(reproduce(list(cv2.split(nits)), level, anchored_curve(level)))
+    # Phones put whole walls and skies above reference white, and those must not turn pastel.
+    return cv2.merge(reproduce(list(cv2.split(nits)), level, anchored_curve(level), whitening=0.3))
 
 
 @dataclass(frozen=True)
