@@ -89,9 +89,9 @@ def test_an_edge_has_no_halo_and_a_sky_no_bands():
 def test_a_panorama_has_no_seam(scene):
     half = cv2.resize(scene, (384, 384))
     panorama = np.roll(np.hstack([half, half[:, ::-1]]), 190, 1)
-    panorama[:, -1] = panorama[:, 0]
-    picture = shown(panorama)
-    assert np.abs(picture[:, 0] - picture[:, -1]).max() <= 1
+    panorama[:, -1], panorama[:, 380] = panorama[:, 0], panorama[:, 379]  # The same place, mirrored.
+    picture = shown(panorama, bits=16) / 257
+    assert np.abs(picture[:, 0] - picture[:, -1]).max() < np.abs(picture[:, 379] - picture[:, 380]).max() + 0.5
 
 
 @given(st.floats(0, 0.99), st.floats(0.5, 1.5))

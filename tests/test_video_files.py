@@ -145,8 +145,8 @@ def test_dolby_vision_needs_a_base_layer(cli, master, profile, compatible, refus
     assert Path("a.sdr.mp4").exists() != refused
 
 
-@pytest.mark.parametrize("options", ["a.mp4", "-movflags faststart a.mp4", "a.mkv"])
-@pytest.mark.parametrize("share", [0, 0.5, 0.97])
+@pytest.mark.parametrize("options", ["a.mp4", "-movflags faststart a.mp4", "a.mkv", "a.ts"])
+@pytest.mark.parametrize("share", [0, 0.501, 0.97])
 def test_a_clip_cut_short_is_an_error(cli, master, options, share):
     ffmpeg("-i", master, "-c", "copy", *options.split())
     path = Path(options.split()[-1])

@@ -14,6 +14,7 @@ from hdrkit.errors import HdrkitError
 from hdrkit.fusion.bracket import MOST_FRAMES, arrangement, calibrated, glance
 from hdrkit.fusion.fullsize import at_full_size
 from hdrkit.fusion.merge import merged
+from hdrkit.io.camera_files import RAW_SUFFIXES
 from hdrkit.io.pictures import Photo, Radiance, check_size
 from hdrkit.io.read import read_photo
 from hdrkit.runtime.threads import parallel_map
@@ -45,6 +46,11 @@ def _network(weights: str | os.PathLike[str] | None, device: str) -> "FusionNetw
 def find_reference(paths: Sequence[Path]) -> int:
     """The place of the frame that `fuse` would take as the reference; 0 if the frames cannot be fused."""
     try:
+        # Developing a folder of RAW files twice would take minutes, and their tags are the camera's own.
+        if len(paths) % 2 and all(path.suffix.lower() in RAW_SUFFIXES for path in paths):
+            tags = [read_photo(path, pixels=False).exposure or 0 for path in paths]
+            if all(tags) and len(set(tags)) == len(tags):
+                return tags.index(sorted(tags)[len(tags) // 2])
         return arrangement(parallel_map(lambda path: glance(read_photo(path)), paths[:MOST_FRAMES]))[1]
     except HdrkitError:
         return 0

@@ -17,7 +17,7 @@ def quality(hdr: Tensor, guide: Tensor, output: Tensor, span: Tensor, anchored: 
     # A clip keeps its own brightness. A long range means lamps in the dark, which is to stay darker than day.
     mean = torch.full_like(mean, NATURAL_MEAN) if anchored else mean + 10 * ((span - 6) / 4).clamp(0, 1)
     log_n = log_naturalness(mean, contrast * NATURAL_CONTRAST / reachable)
-    return 0.8 * (1 - fidelity(hdr, 255 * output, (4, 3, 2, 1, 1)).mean()) + 0.18 * (1 - log_n).log().mean()
+    return 0.9 * (1 - fidelity(hdr, 255 * output, (4, 3, 2, 1, 1)).mean()) + 0.2 * (1 - log_n).log().mean()
 
 
 def halo(guide: Tensor, output: Tensor) -> Tensor:
@@ -28,7 +28,7 @@ def halo(guide: Tensor, output: Tensor) -> Tensor:
     total = output.new_zeros(())
     guide, output = guide[..., ::2, ::2], output[..., ::2, ::2]
     roughness = (guide - F.avg_pool2d(guide, 3, 1, 1, count_include_pad=False)).abs()
-    smooth = (F.avg_pool2d(roughness, 3, 1, 1) < 0.0005).to(guide)
+    smooth = (F.avg_pool2d((roughness < 0.0005).to(guide), 3, 1, 1) > 0.6).to(guide)
     for step, steepest in ((2, 4.0), (8, 3.0), (32, 2.0)):
         for axis in (2, 3):
             length = guide.shape[axis] - step
@@ -37,7 +37,8 @@ def halo(guide: Tensor, output: Tensor) -> Tensor:
             bare = smooth.narrow(axis, step, length) * smooth.narrow(axis, 0, length)
             slack, gentlest = (0.002 + step / 1600) * (1 - bare), 0.2 + 0.4 * bare
             excess = (got - 0.5 * (steepest + gentlest) * wanted).abs() - 0.5 * (steepest - gentlest) * wanted.abs()
-            total = total + ((excess - slack).relu() * (1 + 4 * bare)).mean()
+            excess = (excess - slack).relu()
+            total = total + (excess * (1 + bare * (3 + 500 * excess.clamp_max(0.04)))).mean()
     return total / 6
 
 

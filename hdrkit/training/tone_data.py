@@ -25,10 +25,10 @@ def _graphic(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
     """Plain shapes on a ramp or a glow, as in a render or a clear sky, where any halo or band shows."""
     y, x = np.mgrid[: shape[0], : shape[1]].astype(np.float32) / shape[1] - rng.random((2, 1, 1), np.float32)
     ramp, glow = rng.normal(0, 4) * y + rng.normal(0, 3) * x, -rng.uniform(0.3, 1.2) * np.log2(x * x + y * y + 1e-3)
-    stops = [0 * ramp, ramp, ramp, glow][rng.integers(4)].astype(np.float32)
-    for _ in range(rng.integers(0, 4)):
+    stops = [0 * ramp, 0 * ramp, ramp, glow][rng.integers(4)].astype(np.float32)
+    for _ in range(rng.integers(0, 5)):
         corners = (rng.uniform(-0.3, 1.3, (4, 2)) * shape[::-1]).astype(np.int32)
-        cv2.fillConvexPoly(stops, cv2.convexHull(corners), rng.normal(0, 3.5))
+        cv2.fillConvexPoly(stops, cv2.convexHull(corners), rng.normal(0, 5))
     return 2**stops
 
 
@@ -44,7 +44,7 @@ class ToneData:
     clip_shape: tuple[int, int]
 
     def _view(self, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-        if rng.random() < 0.12:
+        if rng.random() < 0.15:
             return _graphic(shape, rng)
         if rng.random() < 0.22:
             return expanded(

@@ -93,7 +93,9 @@ class Clip:
         ends = [
             s.index_entries[-1].pos + s.index_entries[-1].size for s in self.container.streams if len(s.index_entries)
         ]
-        if max([_stated_length(self.path), *ends]) > self.path.stat().st_size:
+        size = self.path.stat().st_size
+        half_a_packet = self.container.format.name == "mpegts" and all(size % packet for packet in (188, 192, 204))
+        if half_a_packet or max([_stated_length(self.path), *ends]) > size:
             raise HdrkitError(f"{self.path}: the clip is cut short")
 
         codec.thread_type, codec.options = "AUTO", {"err_detect": "explode"}
