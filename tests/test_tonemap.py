@@ -81,7 +81,8 @@ def test_an_edge_has_no_halo_and_a_sky_no_bands():
     edge = np.full((256, 512, 3), 0.05)
     edge[:, 256:] = 20
     row = shown(edge[:, :500])[128, :, 1]
-    assert max(np.ptp(row[156:256]), np.ptp(row[256:356])) <= 6
+    assert max(np.ptp(row[:248]), np.ptp(row[264:])) <= 3
+    assert max(np.ptp(row[:256]), np.ptp(row[256:])) <= 8
     sky = hdrkit.tonemap(np.geomspace(1, 30, 700)[:, None, None] * np.ones((1, 300, 3)), bits=16)[:, 150, 1] / 257
     assert -0.05 < np.diff(sky).min() <= np.diff(sky).max() < 1.5
 

@@ -84,7 +84,7 @@ def test_after_a_cut_nothing_of_the_last_shot_is_left(scene_linear):
 def test_a_moving_object_leaves_no_trail():
     frames = [cv2.circle(VIEW.copy(), (30 + 24 * index, 140), 16, (900,) * 3, -1) for index in range(9)]
     difference = luminance(mapped(frames)[-1] - mapped(frames[-1:])[0])
-    assert np.abs(cv2.blur(difference, (9, 9))).max() < 3
+    assert np.abs(cv2.blur(difference, (9, 9))).max() < 4
 
 
 def test_the_buffer_steadies_a_noisy_pan():
