@@ -199,3 +199,14 @@ def test_a_figure_that_is_the_only_dark_thing_does_not_bend_the_response():
     scenes = [with_balloon(sky, place) for place in (0.2, 0.35, 0.5)]
     result = hdrkit.fuse([expose(scene, stop) for scene, stop in zip(scenes, STOPS, strict=True)], ev=STOPS)
     assert np.median(stops_off(result, scenes[1])) < 0.1
+
+
+def test_a_very_dark_frames_rounding_does_not_colour_the_highlights():
+    wall = (
+        np.tile(np.geomspace(0.02, 60, 320, dtype=np.float32)[:, None], (200, 1, 3)) * sunset(200, 320)[..., 1:2] ** 0.1
+    )
+    dark = expose(wall, -7, s_curve)
+    dark[::2, :, 0] += 2  # As JPEG's coarse colour does.
+    result = hdrkit.fuse([dark, expose(wall, 0, s_curve)], ev=[-7, 0], reference=1)
+    just_blown = result[(wall[..., 0] > 1.05) & (dark[..., 1] < 18)]
+    assert np.median(just_blown[:, 0] / just_blown[:, 1]) < 1.08

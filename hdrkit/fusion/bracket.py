@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ from hdrkit.runtime.threads import parallel_map
 
 MOST_FRAMES = 9
 _LEAST_LIKENESS = 0.14
+_WIDE_STEP = 5  # Across more stops than this, a highlight can be left to a frame's lowest codes.
 
 
 @dataclass
@@ -44,6 +45,14 @@ def _proxy(photo: Photo, factor: int) -> tuple[np.ndarray, np.ndarray]:
     white = np.iinfo(photo.pixels.dtype).max
     clipped = cv2.threshold(photo.pixels, 0.985 * white, white, cv2.THRESH_BINARY)[1]
     return shrunk(photo.pixels, factor), shrunk(clipped, factor) > 0
+
+
+def _muted_shadows(photo: Photo) -> Photo:
+    """The frame without the colour of its lowest 8-bit codes, which is mostly rounding."""
+    pixels = photo.pixels
+    kept = cv2.LUT(brightest_channel(pixels), np.square(np.linspace(0, 255 / 24, 256, dtype=np.float32).clip(0, 1)))
+    grey = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    return replace(photo, pixels=cv2.blendLinear(pixels, grey, kept, 1 - kept))
 
 
 def _check_alike(photos: Sequence[Photo]) -> None:
@@ -76,7 +85,7 @@ def _tagged_steps(photos: list[Photo], measured: np.ndarray, shown: np.ndarray) 
         # The measured steps assume a gamma of 2.2, so they can all be off by one factor.
         scale = steps[shown].sum() / max(measured[shown].sum(), 1e-3) if shown.any() else 1
         low, high = (0.85, 1.15) if photos[0].developed else (0.35, 1.8)
-        if low < scale < high and (np.abs(steps - scale * measured) < 0.35 + 0.2 * steps)[shown].all():
+        if low < scale < high and (np.abs(steps - scale * measured) < 0.5 + 0.3 * steps)[shown].all():
             return steps
         reason = "the pixels contradict the exposure tags"
     notices.warning(
@@ -125,7 +134,7 @@ def calibrated(photos: Sequence[Photo], factor: int, stops: Sequence[float] | No
     _check_alike(photos)
     order, usual = arrangement([glance(photo) for photo in photos])
     photos = [photos[index] for index in order]
-    proxies, clipped = zip(*parallel_map(lambda photo: _proxy(photo, factor), photos), strict=True)
+    proxies, clipped = map(list, zip(*parallel_map(lambda photo: _proxy(photo, factor), photos), strict=True))
 
     def compare(index: int) -> tuple[np.ndarray, float, np.ndarray]:
         dark, bright = proxies[index - 1], np.maximum(proxies[index], clipped[index])
@@ -138,6 +147,10 @@ def calibrated(photos: Sequence[Photo], factor: int, stops: Sequence[float] | No
     response, steps = _calibrate(photos, matches, None if stops is None else [stops[i] for i in order])
 
     middle = order.index(usual if reference is None else reference)
+    for index in np.flatnonzero(steps[:middle] > _WIDE_STEP):
+        if photos[index].pixels.dtype == np.uint8:
+            photos[index] = _muted_shadows(photos[index])
+            proxies[index] = shrunk(photos[index].pixels, factor)
     from_darkest = [np.eye(3)]
     for move in moves:
         from_darkest.append(move @ from_darkest[-1])

@@ -8,6 +8,7 @@ import cv2
 import measures
 import numpy as np
 import peers
+from PIL import Image
 
 import hdrkit
 from hdrkit.color.primaries import luminance
@@ -37,6 +38,10 @@ def _fused(paths, stops, known, options):
     if options.compare:
         yield "hdrkit, no network", ours(use_network=False)[0].pixels
         frames, times = [read_photo(path).pixels for path in paths], np.exp2(stops, dtype=np.float32) / 64
+        # Luminance HDR refuses grey files, and PNG without EXIF, so it gets colour JPEGs of the highest quality.
+        paths = [options.scratch / f"peer{index}.jpg" for index in range(len(frames))]
+        for path, frame in zip(paths, frames, strict=True):
+            Image.fromarray(frame).save(path, quality=100, subsampling=0)
         cv2.createAlignMTB(cut=False).process(frames, frames)
         response = cv2.createCalibrateDebevec().process(frames, times)
         yield "OpenCV", np.nan_to_num(cv2.createMergeDebevec().process(frames, times, response), posinf=0)
