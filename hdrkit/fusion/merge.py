@@ -8,7 +8,7 @@ import numpy as np
 
 from hdrkit.color.primaries import brightest_channel
 from hdrkit.fusion.bracket import Bracket, shrunk
-from hdrkit.fusion.flow import sample
+from hdrkit.fusion.flow import inside, sample
 from hdrkit.fusion.triple import Side, aligned_side, pack
 from hdrkit.runtime.threads import parallel_map
 
@@ -34,6 +34,18 @@ def _side(bracket: Bracket, index: int, linear: np.ndarray, exposure: float) -> 
     return side
 
 
+def _below_the_reference(bracket: Bracket, side: Side, own: np.ndarray) -> np.ndarray:
+    """1 in shadows that the reference barely records, and where a brighter frame would have given it those codes.
+
+    Brightened, the reference's rounding looks like a different scene, and the network would reject that frame.
+    """
+    codes = bracket.proxies[bracket.reference]
+    error = cv2.blur(brightest_channel(np.square(bracket.response.encode(own) - codes)), (5, 5))
+    dark = ((0.12 - cv2.blur(brightest_channel(codes), (5, 5))) / 0.06).clip(0, 1)
+    unclipped = ((0.95 - brightest_channel(side.codes)) / 0.15).clip(0, 1)
+    return dark * unclipped * inside(side.at) / (1 + np.square(error / 0.035**2))
+
+
 def _extend(merge: Merge, bracket: Bracket, index: int, network: Network) -> None:
     """Add an outer frame. The merge so far, exposed like that frame's inner neighbour, serves as the reference."""
     darker = index < bracket.reference
@@ -48,6 +60,11 @@ def _extend(merge: Merge, bracket: Bracket, index: int, network: Network) -> Non
     gate = ((level - 0.5) / 0.3 if darker else (0.5 - level) / 0.3).clip(0, 1)
     merge.radiance += gate[..., None] * (radiance / exposure - merge.radiance)
     share = gate * shares[0 if darker else 2]
+    if not darker:
+        own = bracket.response.decode(side.codes) / bracket.exposures[index]
+        sure = _below_the_reference(bracket, side, own)
+        merge.radiance += sure[..., None] * (own - merge.radiance)
+        share += sure * (1 - share)
     merge.shares = {frame: old * (1 - share) for frame, old in merge.shares.items()} | {index: share}
 
 
