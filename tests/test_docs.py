@@ -33,7 +33,8 @@ def test_the_examples_run(cli, example, page):
         shutil.copytree(example, "example")
     before = set(Path().rglob("*"))
     for command in commands:
-        outcome = cli(*shlex.split(command, comments=True)[1:])
+        words = shlex.split(command, comments=True)[1:]
+        outcome = cli(*(name for word in words for name in (sorted(Path().glob(word)) if "?" in word else [word])))
         assert outcome.code == 0, outcome.err
     for program in programs:
         exec(program, {})
