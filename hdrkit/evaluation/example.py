@@ -32,7 +32,7 @@ def _texture(height: int, width: int, seed: int) -> np.ndarray:
 
 
 def _places(height: int, width: int) -> np.ndarray:
-    return np.mgrid[: 1 : height * 1j, : width / height : width * 1j].astype(np.float32)[..., None]  # type: ignore[misc]
+    return np.mgrid[: 1 : height * 1j, : width / height : width * 1j].astype(np.float32)[..., None]
 
 
 def with_balloon(scene: np.ndarray, place: float) -> np.ndarray:
