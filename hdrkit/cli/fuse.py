@@ -11,7 +11,7 @@ from hdrkit.cli.options import Device, DeviceName, Json, Output, Overwrite, Quie
 from hdrkit.cli.process import preload
 from hdrkit.cli.report import Report
 from hdrkit.errors import HdrkitError
-from hdrkit.io.folders import files_in
+from hdrkit.io.folders import files_in, without_twins
 
 
 class Format(StrEnum):
@@ -37,15 +37,8 @@ def _brackets(inputs: list[Path], group: int | None) -> list[list[Path]]:
     loose = [path for path in inputs if not path.is_dir()]
     brackets = group_brackets(loose, group) if group else [loose] * bool(loose)
     for folder in (path for path in inputs if path.is_dir()):
-        paths = files_in(folder, PHOTO_SUFFIXES, "photographs")
-        raw = {path.stem for path in paths if path.suffix.lower() in RAW_SUFFIXES}
-        # Of a RAW and JPEG pair, the RAW is used.
-        paths = [
-            p
-            for p in paths
-            if not p.stem.endswith(".fused") and (p.stem not in raw or p.suffix.lower() in RAW_SUFFIXES)
-        ]
-        brackets += group_brackets(paths, group)
+        paths = without_twins(files_in(folder, PHOTO_SUFFIXES, "photographs"), RAW_SUFFIXES)
+        brackets += group_brackets([path for path in paths if not path.stem.endswith(".fused")], group)
     return brackets
 
 

@@ -10,7 +10,7 @@ from hdrkit.cli.batch import Batch, Job, output_for
 from hdrkit.cli.options import Device, DeviceName, Json, Output, Overwrite, Quiet, Weights
 from hdrkit.cli.process import preload
 from hdrkit.cli.report import Report
-from hdrkit.io.folders import files_in
+from hdrkit.io.folders import files_in, without_twins
 
 _SMALL_FILE = 30_000_000
 
@@ -26,9 +26,8 @@ def _pictures_in(folder: Path) -> list[Path]:
     from hdrkit.io.read import HDR_SUFFIXES, PHOTO_SUFFIXES
     from hdrkit.io.write import JPEG, TIFF
 
-    paths = files_in(folder, HDR_SUFFIXES | (PHOTO_SUFFIXES - {".png", ".bmp", ".webp", *JPEG}), "HDR pictures")
-    stems = {path.stem for path in paths if path.suffix.lower() not in TIFF}
-    return [path for path in paths if path.suffix.lower() not in TIFF or path.stem not in stems]
+    suffixes = HDR_SUFFIXES | (PHOTO_SUFFIXES - {".png", ".bmp", ".webp", *JPEG})
+    return without_twins(files_in(folder, suffixes, "HDR pictures"), suffixes - set(TIFF))
 
 
 def tonemap(

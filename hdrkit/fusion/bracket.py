@@ -10,7 +10,7 @@ import numpy as np
 from hdrkit.color.primaries import brightest_channel
 from hdrkit.errors import HdrkitError, notices
 from hdrkit.fusion.homography import find_homography, warp
-from hdrkit.fusion.response import Response, fit_response, matching_codes
+from hdrkit.fusion.response import CLIPPED, Response, fit_response, matching_codes
 from hdrkit.io.pictures import Photo
 from hdrkit.runtime.threads import parallel_map
 
@@ -24,7 +24,7 @@ class Bracket:
     """Frames from dark to bright. Exposures are relative to the reference, and homographies lead from its proxy."""
 
     photos: list[Photo]
-    proxies: Sequence[np.ndarray]
+    proxies: list[np.ndarray]
     blown: np.ndarray  # Where the reference's proxy holds a clipped pixel.
     factor: int
     reference: int
@@ -43,7 +43,7 @@ def shrunk(pixels: np.ndarray, factor: int) -> np.ndarray:
 def _proxy(photo: Photo, factor: int) -> tuple[np.ndarray, np.ndarray]:
     """A frame's proxy, and where in each channel that has averaged a clipped pixel in."""
     white = np.iinfo(photo.pixels.dtype).max
-    clipped = cv2.threshold(photo.pixels, 0.985 * white, white, cv2.THRESH_BINARY)[1]
+    clipped = cv2.threshold(photo.pixels, CLIPPED * white, white, cv2.THRESH_BINARY)[1]
     return shrunk(photo.pixels, factor), shrunk(clipped, factor) > 0
 
 

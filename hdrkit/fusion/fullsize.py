@@ -9,11 +9,10 @@ from hdrkit.color.primaries import brightest_channel
 from hdrkit.fusion.bracket import Bracket
 from hdrkit.fusion.flow import inside, pixel_grid, sample
 from hdrkit.fusion.merge import Merge
-from hdrkit.fusion.response import LEAST_BLOWN, Response, look_up
+from hdrkit.fusion.response import CODES, LEAST_BLOWN, Response, look_up
 from hdrkit.runtime.threads import parallel_map, strips
 
-_CODES = np.linspace(0, 1, 65536, dtype=np.float32)
-_UNCLIPPED = ((0.99 - _CODES) / 0.1).clip(0, 1) ** 2
+_UNCLIPPED = ((0.99 - CODES) / 0.1).clip(0, 1) ** 2
 _TILE = 2048  # Columns at a time. OpenCV resamples nothing wider than 32767.
 # Weights are in thousandths, well clear of the 1e-5 that OpenCV's blend adds to their sum.
 _LEAST, _NEGLIGIBLE = 0.1, 2
@@ -88,9 +87,9 @@ def _bounds(reference: np.ndarray, response: Response) -> tuple[np.ndarray, np.n
     shadows = grain[(level > 0) & (level < 0.25)]
     # The lower third of second differences is mostly noise, even in a textured picture.
     noise = float(np.quantile(shadows, 0.33)) if shadows.size else 0
-    margin = (0.012 + 3 * noise) * np.interp(_CODES, [0, 0.15, 0.45, 0.85, 1], [1, 1, 0.5, 0.5, 2]).astype(np.float32)
-    headroom = ((0.97 - _CODES) / 0.07).clip(1e-10, 1) ** 2
-    lowest, highest = (response.decode((_CODES + sign * margin).clip(0, 1)) for sign in (-1, 1))
+    margin = (0.012 + 3 * noise) * np.interp(CODES, [0, 0.15, 0.45, 0.85, 1], [1, 1, 0.5, 0.5, 2]).astype(np.float32)
+    headroom = ((0.97 - CODES) / 0.07).clip(1e-10, 1) ** 2
+    lowest, highest = (response.decode((CODES + sign * margin).clip(0, 1)) for sign in (-1, 1))
     return np.minimum(lowest, LEAST_BLOWN), highest / headroom
 
 

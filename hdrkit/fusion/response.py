@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 GAMMA = 2.2
+CLIPPED = 0.985  # Codes above this are taken for clipped.
 LEAST_BLOWN = 0.65  # The least light that a camera shows as white; near white, no response is exact.
-_CODES = np.linspace(0, 1, 65536, dtype=np.float32)
+CODES = np.linspace(0, 1, 65536, dtype=np.float32)
 # The response is the integral of a local gamma, which is linear between these codes.
 _KNOTS = np.linspace(0, 1, 21) ** 1.3
 _GRID = np.geomspace(1e-5, 1, 1500)
@@ -34,11 +35,11 @@ class Response:
 
     @classmethod
     def gamma(cls, exponent: float = GAMMA) -> "Response":
-        return cls(_CODES**exponent)
+        return cls(CODES**exponent)
 
     @cached_property
     def _inverse(self) -> np.ndarray:
-        return np.interp(_CODES**2, self.table, _CODES).astype(np.float32)
+        return np.interp(CODES**2, self.table, CODES).astype(np.float32)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         return look_up(self.table, codes)
@@ -52,7 +53,7 @@ def matching_codes(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray) -> n
     window = np.ones((3, 3), np.uint8)
     top, bottom = cv2.dilate(bright, window), cv2.erode(bright, window)
     # Where the dark frame is the brighter, something has moved.
-    usable = ((top < 0.985) & (dark < top + 0.02) & (valid[..., None] > 0))[::2, ::2]
+    usable = ((top < CLIPPED) & (dark < top + 0.02) & (valid[..., None] > 0))[::2, ::2]
     rough = (top - bottom)[::2, ::2][usable]
     low, high = (cv2.blur(frame, (3, 3))[::2, ::2][usable] for frame in (dark, bright))
     bins = (high * 64).astype(np.uint8)
@@ -112,5 +113,5 @@ def fit_response(
         system = np.concatenate([data * (trust / error)[:, None], prior_rows])
         solution = np.linalg.lstsq(system, np.concatenate([np.zeros(len(data)), wanted]))[0]
         trust = 1 / np.sqrt(1 + (data @ solution / error / 2) ** 2)
-    table = np.interp(_CODES, _GRID, np.exp(_BASIS @ solution[:knots].clip(0.6, 12)), left=0)
+    table = np.interp(CODES, _GRID, np.exp(_BASIS @ solution[:knots].clip(0.6, 12)), left=0)
     return Response(table.astype(np.float32)), solution[knots:] / np.log(2)

@@ -21,3 +21,9 @@ def files_in(folder: Path, suffixes: Collection[str], wanted: str | None = None)
     if wanted and not paths:
         raise HdrkitError(f"{folder}: holds no {wanted}")
     return sorted(paths, key=natural_order)
+
+
+def without_twins(paths: list[Path], preferred: Collection[str]) -> list[Path]:
+    """The files, less those that share a stem with one whose extension is `preferred` while their own is not."""
+    stems = {path.stem for path in paths if path.suffix.lower() in preferred}
+    return [path for path in paths if path.suffix.lower() in preferred or path.stem not in stems]
