@@ -178,3 +178,11 @@ def test_loading_runs_no_code_and_refuses_a_newer_format(tmp_path, monkeypatch):
         weights.save_model(model, path)
     with pytest.raises(HdrkitError, match="format 2 needs a newer hdrkit"):
         weights.load_model(ToneModel, path)
+
+
+def test_the_weights_that_a_run_starts_from_are_never_replaced(cli, data):
+    weights.save_model(weights.load_model(ToneModel), path := Path("mine.safetensors"))
+    before = path.read_bytes()
+    words = ["--hdr", data / "hdr", "--ldr", data / "ldr", "--steps", 1, "--overwrite"]
+    assert "never replaced" in cli("train", "tonemap", *words, "--start-from", path, "-o", path).err
+    assert path.read_bytes() == before

@@ -83,7 +83,7 @@ def train(make_task: Callable[[Plan, torch.device], Task], plan: Plan, progress_
     if plan.resume and not checkpoint.is_file():
         raise HdrkitError(f"{checkpoint}: there is no checkpoint to resume")
     for target in (plan.output, checkpoint, plan.output.with_suffix(".samples.png")):
-        check_target(target, [], plan.overwrite or plan.resume)
+        check_target(target, [plan.start_from] if plan.start_from else [], plan.overwrite or plan.resume)
     device = _join_processes(pick_device(plan.device))
     try:
         torch.manual_seed(plan.seed)
