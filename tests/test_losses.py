@@ -5,11 +5,11 @@ import math
 import pytest
 import torch
 
-from hdrkit.training import look_losses as look
-from hdrkit.training import tone_losses as paper
-from hdrkit.training.fusion_losses import Perceptual, compressed, pixel_loss
+from hdrkit.training.fusion.losses import Perceptual, compressed, pixel_loss
 from hdrkit.training.optimizer import orthogonalised
-from hdrkit.training.tone_task import paper_weights
+from hdrkit.training.tone import look_losses as look
+from hdrkit.training.tone import paper_losses as paper
+from hdrkit.training.tone.task import paper_weights
 
 
 def similarity(u, v):

@@ -18,11 +18,13 @@ from hdrkit.nets.config import PAPER_FUSION, PAPER_TONE
 from hdrkit.nets.ivtmnet import Discriminator
 from hdrkit.runtime import weights
 from hdrkit.tonemapping.model import ToneModel
-from hdrkit.training import loop, tone_losses, tone_task
-from hdrkit.training.fusion_losses import Perceptual
-from hdrkit.training.fusion_task import FusionTask
+from hdrkit.training import loop
+from hdrkit.training.fusion.losses import Perceptual
+from hdrkit.training.fusion.task import FusionTask
 from hdrkit.training.task import Plan
-from hdrkit.training.tone_task import ToneTask
+from hdrkit.training.tone import paper_losses as tone_losses
+from hdrkit.training.tone import task as tone_task
+from hdrkit.training.tone.task import ToneTask
 
 CPU = torch.device("cpu")
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 
 import numpy as np
 
@@ -54,6 +55,16 @@ class Photo:
         return cls(colour, alpha=alpha)
 
 
+class Scale(StrEnum):
+    """What is known of the exposure of linear light."""
+
+    unknown = "unknown"  # Any factor may have been applied, as in a Radiance file.
+    plausible = "plausible"  # An EXR or an array: 0.18 is middle grey, if the picture's level makes that believable.
+    sensor = "sensor"  # 1 is where a RAW file's sensor clips, which is about a stop above its JPEG's white.
+    bracket = "bracket"  # 1 is the white of a merge's reference frame, whose exposure may be far off.
+    display = "display"  # Already rendered for a screen, with 1 as diffuse white: PQ, HLG, gain maps, photographs.
+
+
 @dataclass
 class Radiance:
     """Linear BT.709 light as float32, premultiplied by `alpha` if there is one."""
@@ -62,6 +73,8 @@ class Radiance:
     alpha: np.ndarray | None = None
     capture: Capture = field(default_factory=Capture)
     name: str | None = "the picture"  # For notices about bad samples; None if there are to be none.
+    scale: Scale = Scale.plausible
+    white_luminance: float | None = None  # The scene's own nits at 1, where a camera's settings tell.
 
     @classmethod
     def of(cls, samples: np.ndarray) -> "Radiance":

@@ -14,11 +14,11 @@ from hdrkit.errors import HdrkitError
 from hdrkit.io.folders import files_in, natural_order
 from hdrkit.io.read import HDR_SUFFIXES, PHOTO_SUFFIXES
 from hdrkit.runtime.threads import batched
-from hdrkit.training.fusion_task import FusionTask
+from hdrkit.training.fusion.task import FusionTask
 from hdrkit.training.loop import train
 from hdrkit.training.task import Plan
-from hdrkit.training.tone_data import CLIP_FRAMES
-from hdrkit.training.tone_task import ToneTask
+from hdrkit.training.tone.data import CLIP_FRAMES
+from hdrkit.training.tone.task import ToneTask
 from hdrkit.video.source import CLIP_SUFFIXES, Clip
 
 __all__ = ["Plan", "train_fusion", "train_tone_mapper"]

@@ -17,7 +17,7 @@ from hdrkit.fusion.api import fuse_picture
 from hdrkit.fusion.bracket import calibrated
 from hdrkit.io.folders import files_in
 from hdrkit.io.read import HDR_SUFFIXES, PHOTO_SUFFIXES, read_photo
-from hdrkit.training.render import render_bracket
+from hdrkit.training.fusion.render import render_bracket
 from hdrkit.training.scenes import key, load_scene
 from hdrkit.video import convert
 from hdrkit.video.mapper import VideoToneMapper

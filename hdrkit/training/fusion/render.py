@@ -8,7 +8,7 @@ import numpy as np
 from hdrkit.color.primaries import luminance
 from hdrkit.fusion.flow import pixel_grid, sample
 from hdrkit.fusion.response import Response
-from hdrkit.training.camera import Camera
+from hdrkit.training.fusion.camera import Camera
 from hdrkit.training.scenes import key, random_view, smooth_noise
 
 _MARGIN = 16

@@ -16,12 +16,12 @@ from hdrkit.nets.ivtmnet import TFR, Discriminator
 from hdrkit.runtime.weights import load_model
 from hdrkit.tonemapping.curve import LogCurve
 from hdrkit.tonemapping.model import ToneModel
-from hdrkit.training import look_losses as look
-from hdrkit.training import tone_losses as paper
 from hdrkit.training.optimizer import quick_optimizers
 from hdrkit.training.scenes import load_photo, load_scene, random_view, split_by_place
 from hdrkit.training.task import Plan, Task
-from hdrkit.training.tone_data import CLIP_FRAMES, Sample, ToneData
+from hdrkit.training.tone import look_losses as look
+from hdrkit.training.tone import paper_losses as paper
+from hdrkit.training.tone.data import CLIP_FRAMES, Sample, ToneData
 
 _CLIPS_FROM = 0.25
 # Equation 16, scaled to the size of the added losses.

@@ -13,10 +13,10 @@ from hdrkit.color.transfer import MU
 from hdrkit.fusion.model import TOE, FusionModel, classical_merge
 from hdrkit.nets.config import PAPER_FUSION, FusionConfig
 from hdrkit.runtime.weights import load_model
-from hdrkit.training.fusion_data import Example, read_kalantari
-from hdrkit.training.fusion_losses import PERCEPTUAL_WEIGHT, Perceptual, compressed, pixel_loss
+from hdrkit.training.fusion.data import Example, read_kalantari
+from hdrkit.training.fusion.losses import PERCEPTUAL_WEIGHT, Perceptual, compressed, pixel_loss
+from hdrkit.training.fusion.render import render_bracket
 from hdrkit.training.optimizer import quick_optimizers
-from hdrkit.training.render import render_bracket
 from hdrkit.training.scenes import load_scene, split_by_place
 from hdrkit.training.task import Plan, Task
 

@@ -12,7 +12,7 @@ from hdrkit.fusion.homography import find_homography
 from hdrkit.fusion.response import Response
 from hdrkit.fusion.triple import Side, aligned_side, pack
 from hdrkit.io.read import read_radiance
-from hdrkit.training.render import Bracket
+from hdrkit.training.fusion.render import Bracket
 from hdrkit.training.scenes import load_photo
 
 _BLOCK = 16
