@@ -1,16 +1,60 @@
 """Output files that appear whole or not at all, and never over something that the user wants."""
 
 import os
-import secrets
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 from hdrkit.errors import HdrkitError
 
+_PREFIX = ".hdrkit-"
+_PARTIAL, _LOCK = ".partial", ".lock"
 
-def _partial_name(target: Path) -> Path:
-    return target.absolute().with_name(f".hdrkit-{secrets.token_hex(6)}.partial")
+
+def _lock(file: BinaryIO) -> None:
+    """Locks until the file is closed or its process dies. Windows needs no lock: it refuses to delete an open file."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def clear_leftovers(folder: Path) -> None:
+    """Delete the partial files of runs that were killed. A run that is alive holds a lock on its own."""
+    for left in folder.glob(f"{_PREFIX}{'[0-9a-f]' * 12}.*"):
+        if left.suffix in (_PARTIAL, _LOCK):
+            with suppress(OSError):
+                with left.with_suffix(_LOCK).open("ab") as lock:
+                    _lock(lock)
+                left.with_suffix(_LOCK).unlink()
+                left.with_suffix(_PARTIAL).unlink(missing_ok=True)
+
+
+_clear_leftovers_once = cache(clear_leftovers)  # To list a folder for each of its files would take quadratic time.
+
+
+@contextmanager
+def scratch(target: Path) -> Iterator[Path]:
+    """An absolute path for a hidden file beside `target`, which is deleted when the block ends."""
+    partial = target.absolute().parent / f"{_PREFIX}{os.urandom(6).hex()}{_PARTIAL}"
+    # The lock has a file of its own, as on a network share it would keep an encoder from writing.
+    lock = partial.with_suffix(_LOCK)
+    try:
+        with lock.open("xb") as held:
+            with suppress(OSError):  # Where there are no locks, `clear_leftovers` gets none either.
+                _lock(held)
+            yield partial
+    finally:
+        for path in (partial, lock):
+            with suppress(OSError):
+                path.unlink()
+
+
+def _exists(target: Path) -> HdrkitError:
+    return HdrkitError(f"{target}: already exists; pass --overwrite to replace it")
 
 
 def check_target(target: Path, inputs: Iterable[Path], overwrite: bool) -> None:
@@ -18,33 +62,40 @@ def check_target(target: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     try:
         if target.is_dir():
             raise HdrkitError(f"{target}: is a folder")
-        if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+        if target.exists() and any(os.path.exists(source) and target.samefile(source) for source in inputs):  # noqa: PTH110
             raise HdrkitError(f"{target}: is one of the inputs, which are never replaced")
         if os.path.lexists(target) and not overwrite:
-            raise HdrkitError(f"{target}: already exists; pass --overwrite to replace it")
-        (probe := _partial_name(target)).touch()
-        probe.unlink()
+            raise _exists(target)
+        if target.exists() and not target.is_file():
+            raise HdrkitError(f"{target}: is a device or a pipe, and hdrkit writes only files")
+        with scratch(target):
+            _clear_leftovers_once(target.absolute().parent)
     except OSError as error:
         raise HdrkitError(f"{target}: cannot write there: {error.strerror}") from error
 
 
-@contextmanager
-def scratch(target: Path) -> Iterator[Path]:
-    """An absolute path for a hidden file beside `target`, which is deleted when the block ends."""
-    path = _partial_name(target)
+def _name_if_free(partial: Path, target: Path) -> None:
+    """A link fails if its name is taken, where a rename would replace the file."""
     try:
-        yield path
-    finally:
-        if os.path.lexists(path):
-            path.unlink()
+        os.link(partial, target)
+    except OSError:  # The name is taken, or the file system has no links, like a memory card's.
+        if os.path.lexists(target):
+            raise _exists(target) from None
+        partial.rename(target)
 
 
 @contextmanager
-def atomic(target: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `target` if the block ends well."""
-    with scratch(target) as partial:
-        try:
+def atomic(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
+    """A path to write to, which becomes `target` if the block ends well.
+
+    Without `overwrite`, a file that has appeared at `target` in the meantime is kept, and that is an error.
+    """
+    try:
+        with scratch(target) as partial:
             yield partial
-            partial.replace(target)
-        except OSError as error:
-            raise HdrkitError(f"{target}: cannot write: {error.strerror or error}") from error
+            if overwrite:
+                partial.replace(target)
+            else:
+                _name_if_free(partial, target)
+    except OSError as error:
+        raise HdrkitError(f"{target}: cannot write: {error.strerror or error}") from error
