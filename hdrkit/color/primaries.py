@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-# Chromaticities are x and y of red, green, blue and white, as in an OpenEXR header.
-BT709 = (0.64, 0.33, 0.30, 0.60, 0.15, 0.06, 0.3127, 0.3290)
-BT2020 = (0.708, 0.292, 0.170, 0.797, 0.131, 0.046, 0.3127, 0.3290)
-DISPLAY_P3 = (0.680, 0.320, 0.265, 0.690, 0.150, 0.060, 0.3127, 0.3290)
-XYZ = (1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1 / 3, 1 / 3)
+from hdrkit.color.spaces import BT709, BT2020, DISPLAY_P3, XYZ  # noqa: F401
+
 LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
+_ROUNDING = 0.003
 _BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]])
 
 
@@ -43,6 +41,11 @@ def to_bt709(chromaticities: Sequence[float]) -> np.ndarray:
     if np.allclose(chromaticities, XYZ, atol=1e-4):
         return np.linalg.inv(to_xyz(BT709)).astype(np.float32)
     return adapted_to_bt709(to_xyz(chromaticities))
+
+
+def is_bt709(to_bt709: np.ndarray) -> bool:
+    """Whether a conversion changes nothing but for the rounding of a profile's or a header's numbers."""
+    return bool(np.abs(to_bt709 - np.eye(3)).max() < _ROUNDING)
 
 
 def into_gamut(rgb: np.ndarray) -> np.ndarray:
