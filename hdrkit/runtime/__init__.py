@@ -1,1 +1,1 @@
-"""Devices, weights and threads."""
+"""Running the networks: on which device, from which files, and on how many threads."""

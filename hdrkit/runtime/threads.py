@@ -10,7 +10,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_STRIP_PIXELS = 100_000  # Small enough that a strip's temporaries stay in cache.
+STRIP_PIXELS = 100_000  # Small enough that a strip's temporaries stay in cache.
 
 
 def parallel_map(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
@@ -21,9 +21,9 @@ def parallel_map(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
         pool.shutdown(cancel_futures=True)
 
 
-def strips(height: int, width: int, multiple: int = 1, most: int = 512) -> list[slice]:
+def strips(height: int, width: int, multiple: int = 1, most: int = 512, pixels: int = STRIP_PIXELS) -> list[slice]:
     """Bands of rows that cover a picture. All but the last have a `multiple` of rows."""
-    rows = max(min(_STRIP_PIXELS // width, most) // multiple, 1) * multiple
+    rows = max(min(pixels // width, most) // multiple, 1) * multiple
     return [slice(top, min(top + rows, height)) for top in range(0, height, rows)]
 
 

@@ -1,23 +1,25 @@
 """The training loop: budget, checkpoints, validation and several processes."""
 
+import math
 import os
 import time
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 import torch
-from torch import distributed
+from torch import Tensor, distributed
 from tqdm import tqdm
 
 from hdrkit.errors import HdrkitError, notices
 from hdrkit.io.output import atomic, check_target
-from hdrkit.runtime.device import pick_device
+from hdrkit.runtime.cuda import pick_device
 from hdrkit.runtime.weights import save_model
 from hdrkit.training.checkpoint import Position, load_checkpoint, save_checkpoint
-from hdrkit.training.task import Plan, Task
+from hdrkit.training.task import Plan, Task, rank
 
 _SECONDS_BETWEEN_SAVES = 150
 
@@ -31,65 +33,96 @@ def _join_processes(device: torch.device) -> torch.device:
     return device
 
 
-def _report(task: Task, position: Position, checkpoint: Path) -> dict[str, float]:
-    save_checkpoint(checkpoint, task, position)
-    with torch.no_grad():
-        scores, picture = task.validate()
-    with atomic(task.plan.output.with_suffix(".samples.png")) as path:
-        path.write_bytes(cv2.imencode(".png", picture[..., ::-1] if picture.ndim == 3 else picture)[1].tobytes())
-    notices.info("step %d: %s", position.step, ", ".join(f"{name} {value:.4f}" for name, value in scores.items()))
-    return scores
+def _samples_path(plan: Plan) -> Path:
+    return plan.output.with_suffix(".samples.png")
 
 
-def _run(task: Task, checkpoint: Path, progress_bar: bool) -> dict[str, float]:
-    plan, rank = task.plan, distributed.get_rank() if distributed.is_initialized() else 0
-    rates = [[group["lr"] for group in optimizer.param_groups] for optimizer in task.optimizers]
-    position = load_checkpoint(checkpoint, task) if plan.resume else Position()
-    steps = plan.steps or (None if plan.minutes else task.default_steps)
-    started, saved = time.monotonic() - position.seconds, position.seconds
+class _Run:
+    def __init__(self, task: Task) -> None:
+        self.task, self.plan = task, task.plan
+        self.full_rates = [group["lr"] for group in self._groups()]
+        self.position = Position()
+        self.best: dict[str, Tensor] = {}
+        if self.plan.resume:
+            self.position, self.best = load_checkpoint(self.plan.checkpoint, task)
+        task.first_step = self.position.step
+        self.started = time.monotonic() - self.position.seconds
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimizer in self.task.optimizers for group in optimizer.param_groups]
+
+    def progress(self) -> float:
+        """The share of the budget that is spent."""
+        seconds = time.monotonic() - self.started
+        if distributed.is_initialized():
+            # One clock decides, so that all processes take the same number of steps.
+            distributed.broadcast(clock := torch.tensor(seconds, device=self.task.device), 0)
+            seconds = clock.item()
+        self.position.seconds = seconds
+        steps = self.plan.steps or (math.inf if self.plan.minutes else self.task.default_steps)
+        return max(self.position.step / steps, seconds / 60 / (self.plan.minutes or math.inf))
+
+    def step(self, progress: float) -> float:
+        for group, rate in zip(self._groups(), self.full_rates, strict=True):
+            group["lr"] = rate * self.task.rate(min(progress, 1))
+        losses = self.task.step(progress, np.random.default_rng([self.plan.seed, rank(), self.position.step]))
+        self.position.step += 1
+        return losses["loss"]
+
+    def validate(self) -> tuple[dict[str, float], np.ndarray]:
+        with torch.no_grad():
+            return self.task.validate()
+
+    def save(self) -> None:
+        """Validate, keep the weights if they are the best so far, and renew the checkpoint and the samples."""
+        (scores, picture), position = self.validate(), self.position
+        score = next(iter(scores.values()))
+        if position.best_score is None or score >= position.best_score:
+            position.best_score, position.best_step = score, position.step
+            self.best = {name: tensor.clone() for name, tensor in self.task.model.state_dict().items()}
+        save_checkpoint(self.plan.checkpoint, self.task, position, self.best)
+        with atomic(_samples_path(self.plan), overwrite=True) as path:
+            path.write_bytes(cv2.imencode(".png", picture[..., ::-1] if picture.ndim == 3 else picture)[1].tobytes())
+        notices.info("step %d: %s", position.step, ", ".join(f"{name} {value:.4f}" for name, value in scores.items()))
+
+    def finish(self) -> dict[str, float]:
+        """Write the best weights, and return their scores."""
+        self.save()
+        self.task.model.load_state_dict(self.best)
+        save_model(self.task.model, self.plan.output, overwrite=self.plan.overwrite or self.plan.resume)
+        return self.validate()[0] | asdict(self.position)
+
+
+def _run(task: Task, progress_bar: bool) -> dict[str, float]:
+    run = _Run(task)
+    saved = run.position.seconds
     layout = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
-    with tqdm(total=1, bar_format=layout, disable=None if progress_bar and rank == 0 else True) as bar:
-        while True:
-            position.seconds = time.monotonic() - started
-            if distributed.is_initialized():
-                # One clock decides, so that all processes take the same number of steps.
-                distributed.broadcast(clock := torch.tensor(position.seconds, device=task.device), 0)
-                position.seconds = clock.item()
-            progress = max(position.step / steps if steps else 0, position.seconds / 60 / (plan.minutes or np.inf))
-            if progress >= 1 and position.step:
-                break
-            for optimizer, full in zip(task.optimizers, rates, strict=True):
-                for group, rate in zip(optimizer.param_groups, full, strict=True):
-                    group["lr"] = rate * task.rate(min(progress, 1))
-            losses = task.step(progress, np.random.default_rng([plan.seed, rank, position.step]))
-            position.step += 1
-            bar.set_postfix_str(f"step {position.step}, loss {losses['loss']:.4f}", refresh=False)
+    with tqdm(total=1, bar_format=layout, disable=None if progress_bar and rank() == 0 else True) as bar:
+        while (progress := run.progress()) < 1 or not run.position.step:
+            loss = run.step(progress)
+            bar.set_postfix_str(f"step {run.position.step}, loss {loss:.4f}", refresh=False)
             bar.update(min(progress, 1) - bar.n)
-            if rank == 0 and position.seconds - saved > _SECONDS_BETWEEN_SAVES:
+            if rank() == 0 and run.position.seconds - saved > _SECONDS_BETWEEN_SAVES:
                 bar.clear()
-                _report(task, position, checkpoint)
-                saved = position.seconds
-    if rank:
-        return {}
-    save_model(task.model, plan.output)
-    return _report(task, position, checkpoint) | asdict(position)
+                run.save()
+                saved = run.position.seconds
+    return {} if rank() else run.finish()
 
 
 def train(make_task: Callable[[Plan, torch.device], Task], plan: Plan, progress_bar: bool = False) -> dict[str, float]:
-    """Train, write `plan.output` with a checkpoint and sample pictures beside it, and return the last scores."""
-    checkpoint = plan.output.with_suffix(".checkpoint")
+    """Train, write the best weights to `plan.output` with a checkpoint and samples beside it, and return scores."""
     if plan.output.suffix != ".safetensors":
         raise HdrkitError(f"{plan.output}: the name of a weights file ends in .safetensors")
-    if plan.resume and not checkpoint.is_file():
-        raise HdrkitError(f"{checkpoint}: there is no checkpoint to resume")
-    for target in (plan.output, checkpoint, plan.output.with_suffix(".samples.png")):
+    if plan.resume and not plan.checkpoint.is_file():
+        raise HdrkitError(f"{plan.checkpoint}: there is no checkpoint to resume")
+    for target in (plan.output, plan.checkpoint, _samples_path(plan)):
         check_target(target, [plan.start_from] if plan.start_from else [], plan.overwrite or plan.resume)
-    device = _join_processes(pick_device(plan.device))
+    device = _join_processes(torch.device(pick_device(plan.device)))
     try:
         torch.manual_seed(plan.seed)
         # Subnormal gradients slow a CPU several times over.
         torch.set_flush_denormal(True)
-        return _run(make_task(plan, device), checkpoint, progress_bar)
+        return _run(make_task(plan, device), progress_bar)
     finally:
         torch.set_flush_denormal(False)
         if distributed.is_initialized():
