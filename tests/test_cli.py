@@ -76,8 +76,8 @@ def test_a_batch_goes_on_after_a_failure_and_resumes(cli, library):
 
 def test_a_batch_in_place_does_not_take_its_results_for_inputs(cli, library):
     assert cli("tonemap", "in", "--format", "tif").code == 0
-    assert cli("tonemap", "in", "--format", "tif").err.count("skipped") == 2
-    assert cli("tonemap", "in").err == "wrote in/a.png\nwrote in/b.png\n"
+    assert cli("tonemap", "in", "--format", "tif").err.endswith("0 written, 2 skipped, 0 failed\n")
+    assert cli("tonemap", "in").err == "wrote in/a.png\nwrote in/b.png\n2 written, 0 skipped, 0 failed\n"
 
 
 def test_odd_names_are_printed_as_they_are(cli, scene):

@@ -1,33 +1,22 @@
 """The command line. It parses and prints; heavy imports wait until a command runs."""
 
-from typing import Annotated
+import _signal  # type: ignore[import-not-found]  # `signal` takes milliseconds to import, in which Ctrl-C can come.
+import os
 
-import typer
-
-from hdrkit import __version__
-from hdrkit.cli import example, fuse, score, tonemap, train, video
-from hdrkit.cli.process import run_as_program
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (fuse.fuse, tonemap.tonemap, video.video, score.score, example.example):
-    app.command()(command)
-app.add_typer(train.app, name="train")
+SIGNALLED = 128  # A shell's exit code for a signal is this plus its number.
 
 
-def _version(asked: bool) -> None:
-    if asked:
-        print(f"hdrkit {__version__}")
-        raise typer.Exit
+def app(words: list[str] | None = None) -> None:
+    """Runs one command line, and ends with `SystemExit`."""
+    from hdrkit.cli.commands import run_command
 
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Fuse exposure brackets, and tone map HDR pictures and video."""
+    run_command(words)
 
 
 def main() -> None:
+    # Until there is something to clean up, Ctrl-C may simply end the process, where Python would print a traceback.
+    if _signal.getsignal(_signal.SIGINT) != _signal.SIG_IGN:
+        _signal.signal(_signal.SIGINT, lambda number, frame: os._exit(SIGNALLED + number))
+    from hdrkit.cli.process import run_as_program
+
     run_as_program(app)

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hdrkit.errors import HdrkitError
+from hdrkit.io.folders import identity
 
 _PREFIX = ".hdrkit-"
 _PARTIAL, _LOCK = ".partial", ".lock"
+_RANDOM_BYTES = 6
 
 
 def _lock(file: BinaryIO) -> None:
@@ -22,15 +24,20 @@ def _lock(file: BinaryIO) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
+def _clear_if_dead(partial: Path) -> None:
+    with suppress(OSError):
+        with partial.with_suffix(_LOCK).open("ab") as lock:
+            _lock(lock)
+        partial.with_suffix(_LOCK).unlink()
+        partial.unlink()
+
+
 def clear_leftovers(folder: Path) -> None:
     """Delete the partial files of runs that were killed. A run that is alive holds a lock on its own."""
-    for left in folder.glob(f"{_PREFIX}{'[0-9a-f]' * 12}.*"):
-        if left.suffix in (_PARTIAL, _LOCK):
-            with suppress(OSError):
-                with left.with_suffix(_LOCK).open("ab") as lock:
-                    _lock(lock)
-                left.with_suffix(_LOCK).unlink()
-                left.with_suffix(_PARTIAL).unlink(missing_ok=True)
+    with suppress(OSError):
+        for left in folder.glob(f"{_PREFIX}{'[0-9a-f]' * 2 * _RANDOM_BYTES}.*"):
+            if left.suffix in (_PARTIAL, _LOCK):
+                _clear_if_dead(left.with_suffix(_PARTIAL))
 
 
 _clear_leftovers_once = cache(clear_leftovers)  # To list a folder for each of its files would take quadratic time.
@@ -39,7 +46,7 @@ _clear_leftovers_once = cache(clear_leftovers)  # To list a folder for each of i
 @contextmanager
 def scratch(target: Path) -> Iterator[Path]:
     """An absolute path for a hidden file beside `target`, which is deleted when the block ends."""
-    partial = target.absolute().parent / f"{_PREFIX}{os.urandom(6).hex()}{_PARTIAL}"
+    partial = target.absolute().parent / f"{_PREFIX}{os.urandom(_RANDOM_BYTES).hex()}{_PARTIAL}"
     # The lock has a file of its own, as on a network share it would keep an encoder from writing.
     lock = partial.with_suffix(_LOCK)
     try:
@@ -57,21 +64,40 @@ def _exists(target: Path) -> HdrkitError:
     return HdrkitError(f"{target}: already exists; pass --overwrite to replace it")
 
 
-def check_target(target: Path, inputs: Iterable[Path], overwrite: bool) -> None:
-    """Refuse, before any work, a target that cannot or must not be written."""
+@contextmanager
+def _unwritable(target: Path) -> Iterator[None]:
     try:
-        if target.is_dir():
-            raise HdrkitError(f"{target}: is a folder")
-        if target.exists() and any(os.path.exists(source) and target.samefile(source) for source in inputs):  # noqa: PTH110
-            raise HdrkitError(f"{target}: is one of the inputs, which are never replaced")
-        if os.path.lexists(target) and not overwrite:
-            raise _exists(target)
-        if target.exists() and not target.is_file():
-            raise HdrkitError(f"{target}: is a device or a pipe, and hdrkit writes only files")
-        with scratch(target):
-            _clear_leftovers_once(target.absolute().parent)
+        yield
     except OSError as error:
         raise HdrkitError(f"{target}: cannot write there: {error.strerror}") from error
+
+
+def check_name(target: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse a target that must not be replaced. This writes nothing."""
+    with _unwritable(target):
+        if target.is_dir():
+            raise HdrkitError(f"{target}: is a folder")
+        if (own := identity(target)) and own in map(identity, inputs):
+            raise HdrkitError(f"{target}: is one of the inputs, which are never replaced")
+        if own and not target.is_file():
+            raise HdrkitError(f"{target}: is a device or a pipe, and hdrkit writes only files")
+        if os.path.lexists(target) and not overwrite:
+            raise _exists(target)
+
+
+def check_target(target: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before any work, a target that cannot or must not be written."""
+    check_name(target, inputs, overwrite)
+    with _unwritable(target), scratch(target):
+        _clear_leftovers_once(target.absolute().parent)
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        cause = "a file has its name" if isinstance(error, FileExistsError) else error.strerror
+        raise HdrkitError(f"{folder}: cannot make the folder: {cause}") from error
 
 
 def _name_if_free(partial: Path, target: Path) -> None:

@@ -1,0 +1,85 @@
+"""From light in memory to a finished file."""
+
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hdrkit.errors import HdrkitError
+from hdrkit.io.suffixes import DISPLAY_FORMATS, JPEG, TIFF
+from hdrkit.shoot.batch import Facts
+from hdrkit.tonemapping.look import Look
+
+if TYPE_CHECKING:
+    from hdrkit.io.pictures import Radiance
+
+DEFAULT_QUALITY = 95
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """How results are finished. `weights` are the tone mapper's. `bits` makes a TIFF a picture, not linear light."""
+
+    look: Look = field(default_factory=Look)
+    bits: int | None = None
+    max_size: int | None = None
+    quality: int | None = None
+    gain_map: bool = False
+    keep_location: bool = False
+    device: str = "auto"
+    weights: Path | None = None
+
+    @classmethod
+    def of(cls, **options: Any) -> "Delivery":
+        """From keywords in which the look's stand beside the others."""
+        look = Look(**{own.name: options.pop(own.name) for own in fields(Look) if own.name in options})
+        return cls(look, **options)
+
+    def __post_init__(self) -> None:
+        if self.bits not in (None, 8, 16):
+            raise HdrkitError(f"the depth must be 8 or 16 bits, not {self.bits}")
+        if self.max_size is not None and self.max_size < 1:
+            raise HdrkitError(f"the largest size must be 1 or more, not {self.max_size}")
+        if self.quality is not None and not 1 <= self.quality <= 100:
+            raise HdrkitError(f"the quality must be 1 to 100, not {self.quality}")
+
+    def is_picture(self, suffix: str) -> bool:
+        """Whether a file of this kind is tone mapped."""
+        return suffix in DISPLAY_FORMATS and (suffix not in TIFF or self.bits is not None)
+
+    def check(self, suffix: str, name: object) -> None:
+        """Refuses options that a file of this kind cannot follow."""
+        if suffix in JPEG and self.bits == 16:
+            raise HdrkitError(f"{name}: a JPEG holds only 8 bits; write a PNG or a TIFF")
+        if suffix not in JPEG and (self.gain_map or self.quality):
+            raise HdrkitError(f"{name}: {'--gain-map' if self.gain_map else '--quality'} is for a JPEG")
+        asked = [own.name for own in fields(Look) if getattr(self.look, own.name) != own.default]
+        asked += ["bits"] if self.bits else []
+        if asked and not self.is_picture(suffix):
+            raise HdrkitError(
+                f"{name}: holds linear light, and --{asked[0].replace('_', '-')} is for a picture: "
+                "a JPEG, a PNG, or a TIFF with --bits"
+            )
+
+    def write(self, path: Path, picture: "Radiance", overwrite: bool) -> Facts:
+        from hdrkit.io.write import write_display, write_radiance
+        from hdrkit.shoot.resizing import fitted, fitted_picture
+        from hdrkit.tonemapping.still import tonemap_picture
+
+        suffix = path.suffix.lower()
+        if not self.is_picture(suffix):
+            pixels = fitted(picture.pixels, self.max_size)
+            write_radiance(path, replace(picture, pixels=pixels))
+        else:
+            pixels = tonemap_picture(
+                picture,
+                exposure=self.look.exposure,
+                strength=self.look.strength,
+                saturation=self.look.saturation,
+                bits=self.bits or 8,
+                keep_alpha=suffix not in JPEG,
+                device=self.device,
+                weights=self.weights,
+            )
+            pixels = fitted_picture(pixels, self.max_size)
+            write_display(path, pixels, picture.capture)
+        return {"width": pixels.shape[1], "height": pixels.shape[0]}
