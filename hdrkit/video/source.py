@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -13,6 +14,9 @@ import numpy as np
 from hdrkit.color.primaries import BT709, BT2020, DISPLAY_P3
 from hdrkit.errors import HdrkitError, notices
 from hdrkit.io.pictures import check_size
+from hdrkit.video import clip
+from hdrkit.video.frames import Reading
+from hdrkit.video.sequence import Sequence
 from hdrkit.video.signal import MATRIX_601, MATRIX_709, MATRIX_2020, Signal
 
 CLIP_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm", ".ts", ".m2ts", ".mts", ".mxf", ".avi"})
@@ -187,3 +191,15 @@ def even(picture: np.ndarray) -> np.ndarray:
     """The picture with its last row or column repeated where their number is odd."""
     padding = [(0, picture.shape[0] % 2), (0, picture.shape[1] % 2), (0, 0)][: picture.ndim]
     return np.pad(picture, padding, "edge") if np.any(padding) else picture
+
+
+Source = clip.Clip | Sequence
+
+
+def open_source(path: Path, **reading: Any) -> "closing[Source]":
+    """A clip or a folder of frames, for a `with` block. The keywords are those of `Reading`.
+
+    Either has `size`, `aspect` of a pixel, `rate`, `time_base`, an expected `count`, `hdr`, and `frames()`, which
+    can be read once. Frames are upright, progressive, and of one even size.
+    """
+    return closing((Sequence if path.is_dir() else clip.Clip)(path, Reading(**reading)))
