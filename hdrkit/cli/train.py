@@ -22,7 +22,8 @@ Minutes = Annotated[float | None, typer.Option(min=0.001, help="Stop after this 
 Steps = Annotated[int | None, typer.Option(min=1, help="Stop after this many steps.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the checkpoint beside the output.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds the first weights and the samples.")]
-Size = Annotated[Preset, typer.Option(help="small is what ships; paper has the paper's size and schedule.")]
+Size = Annotated[Preset | None, typer.Option(help="small, the default, is what ships; paper has the paper's size.")]
+MicroBatch = Annotated[int | None, typer.Option(min=1, help="Samples at a time, to need less memory for a batch.")]
 StartFrom = Annotated[Path | None, typer.Option(help="Weights to fine-tune.")]
 
 
@@ -34,7 +35,8 @@ def fuse(
     steps: Steps = None,
     resume: Resume = False,
     seed: Seed = 0,
-    preset: Size = Preset.small,
+    preset: Size = None,
+    micro_batch: MicroBatch = None,
     start_from: StartFrom = None,
     perceptual: Annotated[bool, typer.Option(help="Use the VGG-16 loss, which fetches VGG-16 once.")] = True,
     without: Annotated[list[str] | None, typer.Option(help="Leave out fdtb or drdb, to see what it earns.")] = None,
@@ -47,9 +49,8 @@ def fuse(
     from hdrkit.training.api import Plan, train_fusion
 
     report = Report(quiet, json)
-    plan = Plan(
-        output, minutes, steps, seed, preset == "paper", tuple(without or ()), start_from, resume, overwrite, device
-    )
+    paper, parts = None if preset is None else preset == Preset.paper, tuple(without or ())
+    plan = Plan(output, minutes, steps, seed, paper, parts, start_from, resume, overwrite, device, micro_batch)
     report.result(train_fusion(plan, hdr, perceptual, progress_bar=not quiet))
 
 
@@ -64,7 +65,8 @@ def tonemap(
     steps: Steps = None,
     resume: Resume = False,
     seed: Seed = 0,
-    preset: Size = Preset.small,
+    preset: Size = None,
+    micro_batch: MicroBatch = None,
     start_from: StartFrom = None,
     without: Annotated[
         list[str] | None, typer.Option(help="Leave out sfe or contrastive, to see what it earns.")
@@ -75,10 +77,10 @@ def tonemap(
     json: Json = False,
 ) -> None:
     """Train IVTMNet, for stills and video."""
-    from hdrkit.training.api import Plan, train_tone_mapper
+    from hdrkit.training.task import Plan
+    from hdrkit.training.tone.api import train_tone_mapper
 
     report = Report(quiet, json)
-    plan = Plan(
-        output, minutes, steps, seed, preset == "paper", tuple(without or ()), start_from, resume, overwrite, device
-    )
+    paper, parts = None if preset is None else preset == Preset.paper, tuple(without or ())
+    plan = Plan(output, minutes, steps, seed, paper, parts, start_from, resume, overwrite, device, micro_batch)
     report.result(train_tone_mapper(plan, hdr, ldr, clips, poor, progress_bar=not quiet))

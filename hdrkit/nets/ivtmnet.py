@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hdrkit.nets.config import ToneConfig
+from hdrkit.nets.config import ToneConfig, replaced_channels
 
 
 class TFR:
@@ -15,25 +15,27 @@ class TFR:
     One object is the buffer of one shot. Batches hold consecutive frames, frame by frame, of `clips` clips.
     """
 
-    def __init__(self, clips: int = 1) -> None:
-        self.clips = clips
-        self.held: dict[int, Tensor] = {}
+    def __init__(self, clips: int = 1, held: dict[int, Tensor] | None = None, carry: Tensor | float = 1) -> None:
+        """An exported graph cannot be given no features, so with a `carry` of 0 it ignores those that are `held`."""
+        self.clips, self.held, self.carry = clips, held or {}, carry
 
     def __call__(self, block: int, features: Tensor, share: float) -> Tensor:
-        count = max(int(features.shape[1] * share), 1)
-        own = features[:, -count:]
-        history = torch.cat([self.held.get(block, own[: self.clips]).to(own), own])
-        self.held[block] = history[-self.clips :]
-        replaced = features.clone()
-        replaced[:, -count:] = history[: -self.clips]
-        return replaced
+        count = replaced_channels(features.shape[1], share)
+        kept, own = features.split([features.shape[1] - count, count], 1)
+        first = own[: self.clips]
+        before = self.carry * self.held.get(block, first) + (1 - self.carry) * first
+        self.held[block] = own[-self.clips :]
+        return torch.cat([kept, torch.cat([before.to(own), own[: -self.clips]])], 1)
+
+    def features(self) -> list[Tensor]:
+        return [features.float() for features in self.held.values()]
 
 
 def max_relative(nodes: Tensor, neighbours: int) -> Tensor:
     """For (batch, node, channel), the largest difference from each node to its nearest nodes in feature space."""
     with torch.no_grad():
         unit = F.normalize(nodes, dim=2)
-        nearest = (unit @ unit.mT).topk(min(neighbours, nodes.shape[1]), dim=2).indices
+        nearest = (unit @ unit.mT).topk(neighbours, dim=2).indices
     return nodes[torch.arange(len(nodes), device=nodes.device)[:, None, None], nearest].amax(2) - nodes
 
 
@@ -69,7 +71,10 @@ def skip_connection(features: Tensor) -> list[Tensor]:
 
 
 class IVTMNet(nn.Module):
-    """The generator: a U-Net on luminance with SFE at the bottom and TFR before each later block."""
+    """The generator: a U-Net on luminance with SFE at the bottom and TFR before each later block.
+
+    The input's sides must halve evenly at every level.
+    """
 
     def __init__(self, config: ToneConfig, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -91,11 +96,11 @@ class IVTMNet(nn.Module):
         x, skips = self.stem(x), []
         for index, block in enumerate(self.down):
             skips.append(x)
-            x = block(replace(index, F.avg_pool2d(x, 2, ceil_mode=True)))
+            x = block(replace(index, F.avg_pool2d(x, 2)))
         x = self.sfe(x)
         for index, block in enumerate(self.up, len(self.down)):
             skip = skips.pop()
-            x = F.interpolate(replace(index, x), skip.shape[2:], mode="bilinear")
+            x = F.interpolate(replace(index, x), scale_factor=2.0, mode="bilinear")
             x = block(torch.cat([x, *skip_connection(skip)], 1))
         return self.head(x), x
 

@@ -1,79 +1,170 @@
-"""IVTMNet around a proxy: from a guide picture to a grid of local tone curves."""
+"""IVTMNet with what surrounds it: from a proxy to a grid of gains, and from the grid to the picture."""
 
-import numpy as np
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hdrkit.nets.config import ToneConfig
 from hdrkit.nets.ivtmnet import TFR, IVTMNet
-from hdrkit.runtime.weights import Model
-from hdrkit.tonemapping.proxy import cell_statistics
+from hdrkit.runtime.model import Input, Model
+from hdrkit.tonemapping import film, local
+from hdrkit.tonemapping.units import CELL, HIGHEST_TONE, INSET, LEVELS, LOWEST_TONE, PROXY_UNIT, SCENE_CONTRAST
 
-_LARGEST_LOGIT = 2.0
-
-
-def _smoothed_half(x: Tensor) -> Tensor:
-    """Half the size, through a binomial filter wide enough that neighbouring curves differ little."""
-    taps = x.new_tensor([1, 7, 21, 35, 35, 21, 7, 1]) / 128
-    x = F.pad(x, (3, 3 + x.shape[3] % 2, 3, 3 + x.shape[2] % 2), mode="replicate")
-    return F.conv2d(x, (taps[:, None] * taps).expand(x.shape[1], 1, -1, -1), stride=2, groups=x.shape[1])
+_PLANES = 13
+_FINE, _COARSE = 0.025, 0.09  # The reaches of the two kinds of texture, as shares of the picture's mean side.
+_CORRECTION_RANGE = 1.4  # Tones.
+_MOST_TEXTURE, _KNOT_SCALE = 0.7, 0.4
 
 
-def apply_curves(curves: Tensor, guide: Tensor) -> Tensor:
-    """Each pixel through its own interpolated curve. The differentiable twin of `slicing.LocalCurves`."""
-    batch, _, height, width = guide.shape
-    rows = F.interpolate(curves, (height, curves.shape[3]), mode="bilinear").transpose(1, 2).flatten(0, 1)[:, None]
-    knots = curves.shape[1]
-    across = ((2 * torch.arange(width).to(guide) + 1) / width - 1).expand(batch * height, 1, width)
-    level = (2 * guide.reshape(batch * height, 1, width) - 1) * (1 - 1 / knots)
-    at = torch.stack([across, level], 3)
-    return F.grid_sample(rows, at, padding_mode="border", align_corners=False).view(guide.shape)
+class Prediction(NamedTuple):
+    gains: Tensor
+    prior: Tensor  # The gains without the network.
+    key: Tensor  # The tones by which a picture of unknown exposure is better shown brighter.
+    features: Tensor
 
 
 class ToneModel(Model):
-    """The generator with its input and output coding. Untrained, it returns the guide unchanged."""
+    """What the two presets share: their storage, and the film."""
 
     kind = "tonemap"
     config_type = ToneConfig
+    net: IVTMNet
+
+    @classmethod
+    def build(cls, config: ToneConfig) -> "ToneModel":
+        return GainModel(config) if config.knots else PaperModel(config)
+
+    def _buffer(self, carry: Tensor, held: tuple[Tensor, ...]) -> TFR:
+        return TFR(held=dict(enumerate(held)), carry=carry)
+
+
+class PaperModel(ToneModel):
+    """The paper's generator, which draws the display luminance of each pixel from a log curve of the input's."""
 
     def __init__(self, config: ToneConfig) -> None:
         super().__init__(config)
-        self.net = IVTMNet(config, 5, config.knots + 2) if config.knots else IVTMNet(config, 1, 1)
-        if config.knots:
-            for parameter in self.net.head.parameters():
-                nn.init.zeros_(parameter)
+        self.net = IVTMNet(config, 1, 1)
 
-    def curves(self, cells: Tensor, span: Tensor, buffer: TFR | None = None) -> tuple[Tensor, Tensor]:
-        """Curves as (batch, knot, row, column), and the generator's last features.
-
-        `span` is each picture's `LogCurve.span`, or 0 where the guide is anchored and its mood is to be kept.
-        Every curve rises from 0 to 1, so black stays black, lamps stay white and no edge is reversed.
-        """
-        mean, deviation = cells[:, :1], cells[:, 1:]
-        span = span[:, None, None, None].expand_as(mean)
-        busyness = deviation.mean((2, 3), keepdim=True).expand_as(mean)
-        texture = (deviation + 0.004).log() + 3.5
-        planes = [4 * mean - 2, texture, 40 * busyness - 2, (span / 2 - 2) * (span > 0), (span == 0).to(mean)]
+    def forward(self, curved: Tensor, buffer: TFR | None = None) -> tuple[Tensor, Tensor]:
+        """The luminance in 0..1, and the generator's last features."""
         with self.precision():
-            output, features = self.net(torch.cat(planes, 1).contiguous(memory_format=torch.channels_last), buffer)
+            output, features = self.net(curved, buffer)
+        return output.float().sigmoid(), features.float()
+
+    def draw(self, curved: Tensor, carry: Tensor, *held: Tensor) -> tuple[Tensor, ...]:
+        """The stage for one (height, width) tile. TFR's features come in and go out as in `GainModel.gains`."""
+        buffer = self._buffer(carry, held)
+        return self(curved[None, None], buffer)[0][0, 0], *buffer.features()
+
+
+class GainModel(ToneModel):
+    """The shipped kind, which corrects the local gain. Untrained, it gives the prior's."""
+
+    inset: Tensor
+    knots_to_levels: Tensor
+
+    def __init__(self, config: ToneConfig) -> None:
+        super().__init__(config)
+        # Its outputs: fine texture, lift, a gain at each knot, coarse texture, and the key.
+        self.net = IVTMNet(config, _PLANES, config.knots + 4)
+        for parameter in self.net.head.parameters():
+            nn.init.zeros_(parameter)
+        self.register_buffer("inset", torch.from_numpy(INSET), persistent=False)
+        between = F.interpolate(torch.eye(config.knots)[None], LEVELS, mode="linear", align_corners=True)
+        self.register_buffer("knots_to_levels", between[0].T.contiguous(), persistent=False)
+
+    def mixed(self, light: Tensor, matrix: Tensor | None = None) -> Tensor:
+        """(batch, 3, height, width) light in the film's primaries, after `matrix`."""
+        matrix = self.inset if matrix is None else self.inset @ matrix
+        return (matrix @ light.flatten(2)).reshape(light.shape)
+
+    def _planes(self, inset: Tensor, guide: Tensor, shares: Tensor, prior: Tensor, facts: Tensor) -> Tensor:
+        """What the network sees of each cell and of the whole picture, each scaled to a spread of about 1."""
+        mean = F.avg_pool2d(guide, CELL)
+        deviation = (F.avg_pool2d(guide * guide, CELL) - mean * mean).clamp_min(1e-4).sqrt()
+        red, green, blue = (F.avg_pool2d(inset, CELL).clamp_min(0) + 1e-4).log().split(1, 1)
+        own_prior = F.interpolate((prior * shares).sum(2)[:, None], scale_factor=2.0, mode="bilinear")
+        known, rendered = facts[:, :, None, None].split(1, 1)
+        planes = [
+            2 * (mean / 4).tanh(),
+            (deviation + 0.05).log() + 1.2,
+            4 * deviation.mean((2, 3), keepdim=True) - 1.5,
+            local.highlight_tone(shares) / 3 - 1,
+            known,
+            mean / 4,
+            ((F.max_pool2d(guide, CELL) - mean) / 2).tanh(),
+            ((F.max_pool2d(-guide, CELL) + mean) / 2).tanh(),
+            2 * (red - green).tanh(),
+            2 * (blue - green).tanh(),
+            own_prior,
+            rendered,
+            local.tone_at(shares, 0.5) / 2,
+        ]
+        return torch.cat([plane.expand_as(mean) for plane in planes], 1)
+
+    def _corrected(self, prior: Tensor, shares: Tensor, output: Tensor) -> Tensor:
+        output = F.avg_pool2d(output, 2).transpose(1, 2)
+        fine, lift, knots, coarse = output.split([1, 1, self.config.knots, 1], 2)
+        around = local.Neighbourhood(shares, _FINE, _CORRECTION_RANGE)
+        gains = prior + around.spread(lift + _KNOT_SCALE * (self.knots_to_levels @ knots))
+        for amount, reach in ((fine, _FINE), (coarse, _COARSE)):
+            gains = gains + around.spread(_MOST_TEXTURE * amount.tanh()) * local.texture_at(shares, reach)
+        return local.rising(gains, around.weight)
+
+    def forward(self, proxy: Tensor, contrast: Tensor, facts: Tensor, buffer: TFR | None = None) -> Prediction:
+        """From (batch, 3, height, width) exposed light. `facts` are whether its exposure is known, and is rendered."""
+        inset = self.mixed(proxy)
+        guide = film.tones(film.guide_light(inset), contrast[:, None, None, None]).clamp(LOWEST_TONE, HIGHEST_TONE)
+        shares = local.histograms(F.avg_pool2d(guide, CELL))
+        prior = local.prior_gains(shares)
+        planes = self._planes(inset, guide, shares, prior, facts).contiguous(memory_format=torch.channels_last)
+        with self.precision():
+            output, features = self.net(planes, buffer)
         output = output.float()
+        gains = self._corrected(prior, shares, output[:, :-1])
+        return Prediction(gains, prior, output[:, -1].mean((1, 2)), features)
 
-        # Two outputs are relative to the cell's own tone: one steepens the curve there, one lifts it.
-        knots = self.config.knots
-        tones = ((torch.arange(knots).to(mean) + 0.5) / knots)[:, None, None]
-        distance = (tones - mean) / (deviation + 0.07)
-        logits = output[:, 2:] + 2 * output[:, :1] * (-0.5 * distance**2).exp() + output[:, 1:2] * distance.tanh()
-        logits = _LARGEST_LOGIT * (_smoothed_half(logits) / _LARGEST_LOGIT).tanh()
-        # Twice the knots, so that a sky shows no kink between them.
-        logits = F.interpolate(logits.flatten(2).mT, scale_factor=2, mode="linear").mT.unflatten(2, logits.shape[2:])
-        return F.pad(logits.softmax(1).cumsum(1), (0, 0, 0, 0, 1, 0)), features
+    def gains(self, proxy: Tensor, settings: Tensor, *held: Tensor) -> tuple[Tensor, ...]:
+        """The stage from a (height, width, 3) proxy to its grid, its key and TFR's features.
 
-    def forward(self, guide: Tensor, span: Tensor, buffer: TFR | None = None) -> tuple[Tensor, Tensor]:
-        """The display luminance of a guide, and the generator's last features."""
-        if not self.config.knots:
-            output, features = self.net(guide, buffer)
-            return output.sigmoid(), features
-        cells = np.stack([cell_statistics(picture) for picture in guide[:, 0].cpu().numpy()])
-        curves, features = self.curves(torch.from_numpy(cells).to(guide), span, buffer)
-        return apply_curves(curves, guide), features
+        `settings` are the contrast, the two facts, and 1 if `held` are the features of the frame before.
+        """
+        buffer = self._buffer(settings[3], held)
+        found = self(proxy.permute(2, 0, 1)[None], settings[:1], settings[None, 1:3], buffer)
+        return found.gains[0], found.key, *buffer.features()
+
+    def _developed(self, tone: Tensor, saturation: Tensor) -> Tensor:
+        return film.srgb(film.saturated(film.film_curve(tone), saturation))[0].permute(1, 2, 0)
+
+    def develop(self, light: Tensor, settings: Tensor) -> Tensor:
+        """The stage from (height, width, 3) light that has had its gain to sRGB. `settings` are as for `render`."""
+        return self._developed(film.tones(self.mixed(light.permute(2, 0, 1)[None]), settings[1]), settings[2])
+
+    def render(self, pixels: Tensor, rows: Tensor, across: Tensor, matrix: Tensor, settings: Tensor) -> Tensor:
+        """The stage from a (height, width, 3) strip to sRGB, given the grid at each of its rows.
+
+        `matrix` exposes the pixels. `settings` are the grid's contrast, the film's, and the saturation.
+        """
+        inset = self.mixed(pixels.permute(2, 0, 1)[None], matrix)
+        gain = film.sliced(rows, across, film.tones(film.guide_light(inset), settings[0])[0, 0])
+        return self._developed(film.tones(inset, settings[1]) + gain * (settings[1] / settings[0]), settings[2])
+
+    def stages(self) -> dict[str, list[Input]]:
+        generator = torch.Generator().manual_seed(0)
+
+        def noise(*shape: int) -> Tensor:
+            return torch.randn(shape, generator=generator)
+
+        height, width = 4 * PROXY_UNIT, 6 * PROXY_UNIT
+        patches = F.interpolate(2 * noise(1, 3, 5, 7) - 2, (height, width), mode="bilinear")[0].permute(1, 2, 0)
+        proxy = Input((patches + 0.2 * noise(height, width, 3)).exp().contiguous(), (0, 1))
+        held = [Input(noise(*shape).abs(), (2, 3)) for shape in self.config.held_shapes(height // CELL, width // CELL)]
+        strip, look = Input(noise(10, 50, 3).exp(), (0, 1)), Input(torch.tensor([SCENE_CONTRAST, 1.4, 1.1]))
+        grid = [Input(noise(10, LEVELS, 12), (0, 2)), Input(torch.linspace(-1, 1, 50), (0,)), Input(torch.eye(3) / 4)]
+        return {
+            "gains": [proxy, Input(torch.tensor([SCENE_CONTRAST, 1, 0, 1])), *held],
+            "develop": [strip, look],
+            "render": [strip, *grid, look],
+        }

@@ -1,20 +1,23 @@
-"""The small picture that the network sees."""
+"""The small picture that the metering and the network see."""
+
+import math
 
 import cv2
 import numpy as np
 
-CELL = 8  # The network sees one value a cell of this many guide pixels a side.
+from hdrkit.tonemapping.units import PROXY_UNIT, SMALLEST_PROXY
+
+STILL_PIXELS = 384 * 256
+_LONGEST = 1024
 
 
-def proxy_size(height: int, width: int, longest: int) -> tuple[int, int]:
-    """Width and height of a guide of at most `longest` pixels, in whole cells, and those in whole curves."""
-    scale, unit = min(longest / max(height, width), 1), 2 * CELL
-    return max(round(width * scale / unit), 1) * unit, max(round(height * scale / unit), 1) * unit
+def proxy_size(height: int, width: int, pixels: int = STILL_PIXELS) -> tuple[int, int]:
+    """Width and height of about `pixels` in all. It goes by shape alone, so a picture looks the same at any size."""
+    scale = math.sqrt(pixels / (height * width))
+    across, down = (round(side * scale / PROXY_UNIT) * PROXY_UNIT for side in (width, height))
+    return min(max(across, SMALLEST_PROXY), _LONGEST), min(max(down, SMALLEST_PROXY), _LONGEST)
 
 
-def cell_statistics(guide: np.ndarray) -> np.ndarray:
-    """(2, row, column): the mean and the standard deviation of each cell of a guide."""
-    mean, square = (
-        cv2.resize(x, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA) for x in (guide, guide * guide)
-    )
-    return np.stack([mean, np.sqrt((square - mean * mean).clip(0))])
+def resized(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Averaged where it shrinks. Where it grows, pixels are repeated, which invents no tones between them."""
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)

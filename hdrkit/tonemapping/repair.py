@@ -1,5 +1,7 @@
 """Samples that cannot be light: NaN, infinite and negative ones."""
 
+from collections import Counter
+
 import cv2
 import numpy as np
 
@@ -7,35 +9,48 @@ from hdrkit.color.primaries import into_gamut
 from hdrkit.errors import notices
 from hdrkit.runtime.threads import parallel_map, strips
 
-_BRIGHTEST = 1e37  # Leaves room to add three channels in 32 bits.
+_BRIGHTEST = 1e33  # Leaves room to add up a proxy's pixel in 32 bits.
+OUT_OF_GAMUT = "negative or out-of-gamut"
+
+
+def _is_sound(strip: np.ndarray) -> bool:
+    return bool(strip.min() >= 0 and strip.max() <= _BRIGHTEST)
+
+
+def faults(strip: np.ndarray) -> Counter[str]:
+    """How many samples of each bad kind there are."""
+    if _is_sound(strip):
+        return Counter()
+    kinds = {"NaN": np.isnan(strip), "infinite": np.isinf(strip), OUT_OF_GAMUT: (strip < 0) & (strip > -np.inf)}
+    return +Counter({kind: int(np.count_nonzero(found)) for kind, found in kinds.items()})
+
+
+def announce(name: str, found: Counter[str]) -> None:
+    if found:
+        notices.warning("%s: mended %s samples", name, ", ".join(f"{count} {kind}" for kind, count in found.items()))
+
+
+def mended(strip: np.ndarray) -> np.ndarray:
+    """The strip itself if it is sound. In a copy, NaN takes its neighbours' median and colours move into gamut."""
+    if _is_sound(strip):
+        return strip
+    strip = strip.copy()
+    if not np.abs(strip).max() <= _BRIGHTEST:
+        unknown = np.isnan(strip)
+        np.nan_to_num(strip, copy=False, nan=0, neginf=0)
+        strip.clip(-_BRIGHTEST, _BRIGHTEST, out=strip)
+        strip[unknown] = cv2.medianBlur(strip, 3)[unknown]
+    outside = (strip[..., 0] < 0) | (strip[..., 1] < 0) | (strip[..., 2] < 0)
+    if outside.any():
+        strip[outside] = into_gamut(strip[outside][None])[0]
+    return strip
 
 
 def repaired(pixels: np.ndarray, name: str | None = None) -> np.ndarray:
-    """The picture itself if it is sound, or else a copy with the bad pixels mended, and a notice if it has a `name`."""
-    bands = strips(*pixels.shape[:2])
-    sound = parallel_map(lambda rows: pixels[rows].min() >= 0 and pixels[rows].max() <= _BRIGHTEST, bands)
-    if all(sound):
+    """A whole picture, `mended`, with a notice if it has a `name`."""
+    bands = [pixels[rows] for rows in strips(*pixels.shape[:2])]
+    if all(parallel_map(_is_sound, bands)):
         return pixels
-    pixels = pixels.copy()
-
-    def mend(rows: slice) -> tuple[int, int, int]:
-        band = pixels[rows]
-        unknown, infinite, negative = np.isnan(band), np.isinf(band), (band < 0) & (band > -np.inf)
-        if unknown.any() or band.max() > _BRIGHTEST or band.min() < -_BRIGHTEST:
-            np.nan_to_num(band, copy=False, nan=0, neginf=0)
-            band.clip(-_BRIGHTEST, _BRIGHTEST, out=band)
-            band[unknown] = cv2.medianBlur(band, 3)[unknown]
-        outside = (band[..., 0] < 0) | (band[..., 1] < 0) | (band[..., 2] < 0)
-        if outside.any():
-            band[outside] = into_gamut(band[outside][None])[0]
-        return int(np.count_nonzero(unknown)), int(np.count_nonzero(infinite)), int(np.count_nonzero(negative))
-
-    counts = np.sum(parallel_map(mend, [rows for rows, good in zip(bands, sound, strict=True) if not good]), 0)
-    found = [
-        f"{count} {kind}"
-        for count, kind in zip(counts, ("NaN", "infinite", "negative or out-of-gamut"), strict=True)
-        if count
-    ]
-    if found and name:
-        notices.warning("%s: mended %s samples", name, ", ".join(found))
-    return pixels
+    if name:
+        announce(name, sum(parallel_map(faults, bands), Counter()))
+    return np.concatenate(parallel_map(mended, bands))

@@ -1,152 +1,153 @@
 """`hdrkit.tonemap`."""
 
-import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 from hdrkit.color.primaries import luminance
 from hdrkit.errors import HdrkitError
-from hdrkit.io.pictures import Radiance, check_size
+from hdrkit.io.pictures import Radiance, Scale, check_size
 from hdrkit.io.read import read_radiance
-from hdrkit.io.write import JPEG, write_display
+from hdrkit.runtime.network import Network, open_network
 from hdrkit.runtime.threads import parallel_map, strips
-from hdrkit.tonemapping.colour import reproduce
+from hdrkit.tonemapping import paper
 from hdrkit.tonemapping.curve import LogCurve
-from hdrkit.tonemapping.proxy import cell_statistics, proxy_size
-from hdrkit.tonemapping.repair import repaired
-from hdrkit.tonemapping.slicing import LocalCurves
+from hdrkit.tonemapping.headroom import with_headroom
+from hdrkit.tonemapping.look import Look
+from hdrkit.tonemapping.mapper import ToneMapper
+from hdrkit.tonemapping.metering import Metering, metered
+from hdrkit.tonemapping.subject import Subject
+from hdrkit.tonemapping.units import GRID_CELL, PROXY_UNIT
 
-_LONGEST = 1024
-_WRAP = 16  # Cells of a panorama's other end that the network sees beside each edge.
-Correction = Callable[[np.ndarray, slice], np.ndarray]
+Weights = str | os.PathLike[str] | None
+Renderer = Callable[[np.ndarray, slice], np.ndarray]  # From a strip's light and rows to its sRGB in 0..1.
 
-
-def _wraps(guide: np.ndarray, height: int, width: int) -> bool:
-    """Whether this is a panorama: 2:1 or wider, with ends that meet about as well as neighbouring columns do."""
-    apart = np.abs(guide[:, 0] - guide[:, -1]).mean()
-    return width == 2 * height or (width > 2 * height and bool(apart < 2 * np.abs(guide[:, 0] - guide[:, 2]).mean()))
-
-
-def _correction(pixels: np.ndarray, curve: LogCurve, weights: Path | None, device: str) -> Correction:
-    """The network's correction, as a function of a strip's guide and rows."""
-    height, width = pixels.shape[:2]
-    size = proxy_size(height, width, _LONGEST)
-    step = max(width // (2 * size[0]), 1)
-    bands = parallel_map(
-        lambda rows: curve(luminance(pixels[rows][::step, ::step])), strips(height, width // step**2 + 1, step)
-    )
-    small = cv2.resize(
-        np.concatenate(bands), size, interpolation=cv2.INTER_AREA if width > 1.2 * size[0] else cv2.INTER_NEAREST_EXACT
-    )
-    cells, wraps = cell_statistics(small), _wraps(small, height, width) and size[0] >= 32 * _WRAP
-
-    from hdrkit.tonemapping.inference import ToneNetwork  # Late, so that the picture decodes while torch loads.
-
-    network = ToneNetwork(weights, device)
-    if not network.takes_proxy:
-        drawn = network.draw(curve(luminance(pixels)))
-        return lambda guide, rows: drawn[rows]
-    curves = network.curves(np.pad(cells, ((0, 0), (0, 0), (_WRAP * wraps,) * 2), "wrap")[None], curve.span)[0]
-    if wraps:
-        # The two ends now overlap; fade one into the other.
-        fade = np.linspace(0, 1, _WRAP, dtype=np.float32)
-        curves[..., -_WRAP:] += fade * (curves[..., :_WRAP] - curves[..., -_WRAP:])
-        curves = np.roll(curves[..., _WRAP:], _WRAP // 2, 2)
-    return LocalCurves(curves, height, width, wraps=wraps)
+_PLAIN = Look()
+_RENDER_PIXELS = 4  # The film has many temporaries, so its strips are this many times smaller than a network's tile.
+_GAMMA = 2.2
 
 
-def _straightened(picture: Radiance) -> tuple[np.ndarray, np.ndarray | None]:
-    """Colour that is not multiplied by alpha, and the alpha, or None where it would say nothing."""
-    pixels, alpha = repaired(picture.pixels, picture.name), picture.alpha
-    if alpha is None or (alpha := np.nan_to_num(alpha).clip(0, 1)).min() == 1 or alpha.max() == 0:
-        return pixels, None
-    # Light without coverage, such as a flame, is given the coverage that it needs to be seen.
-    level = luminance(pixels)
-    dim, bright = np.quantile(level[alpha >= alpha.max() / 2], [0.5, 0.95]).astype(np.float32)
-    alpha = np.maximum(alpha, np.minimum(level, bright) / bright if bright else level > 0)
-    # What is wholly transparent takes a middle tone, so that the network sees no edge there.
-    with np.errstate(over="ignore"):
-        return repaired(np.where(alpha[..., None] > 0, pixels / np.maximum(alpha, 1e-6)[..., None], dim)), alpha
+def _mapper(subject: Subject, look: Look, network: Network) -> ToneMapper:
+    return ToneMapper(network, look, rendered=subject.picture.scale == Scale.display)
+
+
+def _metering(subject: Subject, look: Look, network: Network) -> Metering:
+    key = (lambda proxy: 0.0) if paper.is_paper(network) else _mapper(subject, look, network).key
+    return metered(subject.picture, subject.proxy, look, key)
+
+
+def _wrapped_grid(mapper: ToneMapper, proxy: np.ndarray) -> np.ndarray:
+    """A panorama's. The network sees some of the other end beside each edge, and the two overlaps fade into one."""
+    grid = mapper.grid(np.pad(proxy, ((0, 0), (PROXY_UNIT, PROXY_UNIT), (0, 0)), "wrap"))[0]
+    overlap = 2 * PROXY_UNIT // GRID_CELL
+    grid[..., -overlap:] += np.linspace(0, 1, overlap, dtype=np.float32) * (grid[..., :overlap] - grid[..., -overlap:])
+    return np.roll(grid[..., overlap:], overlap // 2, 2)
+
+
+def _gain_renderer(subject: Subject, look: Look, metering: Metering, network: Network) -> Renderer:
+    mapper, proxy, wraps = _mapper(subject, look, network), metering.exposed(subject.proxy), subject.wraps
+    grid, matrix = _wrapped_grid(mapper, proxy) if wraps else mapper.grid(proxy)[0], metering.matrix
+    return lambda light, rows: mapper.render(light, rows.start, subject.height, matrix, grid, wraps)
+
+
+def _paper_renderer(subject: Subject, look: Look, metering: Metering, network: Network) -> Renderer:
+    def exposed_luminance(rows: slice) -> np.ndarray:
+        return luminance(metering.exposed(subject.strip(rows)[0]))
+
+    level = np.concatenate(parallel_map(exposed_luminance, strips(subject.height, subject.width)))
+    curve = LogCurve.fit(level)
+    shown = paper.drawn(network, curve(level))[0]
+    return lambda light, rows: paper.coloured(metering.exposed(light), shown[rows], curve, look)
+
+
+def _shown(
+    subject: Subject, look: Look, metering: Metering, network: Network, bits: int, keep_alpha: bool
+) -> np.ndarray:
+    subject.announce_faults()
+    render = (_paper_renderer if paper.is_paper(network) else _gain_renderer)(subject, look, metering, network)
+    channels = 4 if keep_alpha and subject.alpha is not None else 3
+    result = np.empty((subject.height, subject.width, channels), f"uint{bits}")
+
+    def fill(rows: slice) -> None:
+        light, alpha = subject.strip(rows)
+        shown = render(light, rows)
+        if alpha is not None:
+            shown = np.dstack([shown, alpha]) if keep_alpha else shown * alpha[..., None] ** (1 / _GAMMA)
+        cv2.addWeighted(shown, 2**bits - 1, shown, 0, 0, result[rows], cv2.CV_8U if bits == 8 else cv2.CV_16U)
+
+    parallel_map(fill, strips(subject.height, subject.width, pixels=network.tile_pixels // _RENDER_PIXELS))
+    return result
+
+
+def meter(picture: Radiance, look: Look = _PLAIN, *, device: str = "auto", weights: Weights = None) -> Metering:
+    """The exposure and white balance that a picture would get, to give to others of the same scale."""
+    return _metering(Subject(picture), look, open_network("tonemap", weights, device))
 
 
 def tonemap_picture(
     picture: Radiance,
+    look: Look = _PLAIN,
     *,
-    exposure: float = 0,
-    strength: float = 1,
-    saturation: float = 1,
+    metering: Metering | None = None,
     bits: int = 8,
     keep_alpha: bool = True,
     device: str = "auto",
-    weights: str | os.PathLike[str] | None = None,
+    weights: Weights = None,
 ) -> np.ndarray:
     """`tonemap` of a picture in memory. Without `keep_alpha` it is shown over black."""
-    for name, value, low, high in (
-        ("exposure", exposure, -10, 10),
-        ("strength", strength, 0, 1),
-        ("saturation", saturation, 0, 2),
-    ):
-        if not low <= value <= high:
-            raise HdrkitError(f"the {name} must be {low} to {high}, not {value}")
     if bits not in (8, 16):
         raise HdrkitError(f"the depth must be 8 or 16 bits, not {bits}")
-    pixels, alpha = _straightened(picture)
-    height, width = pixels.shape[:2]
-    step = math.isqrt(height * width // 100_000) | 1
-    samples = luminance(pixels[::step, ::step])
-    curve = LogCurve.fit(samples if alpha is None else samples[alpha[::step, ::step] >= alpha.max() / 2])
-    correct = _correction(pixels, curve, Path(weights) if weights else None, device) if strength else None
-    result = np.empty((height, width, 3 + (alpha is not None and keep_alpha)), f"uint{bits}")
-
-    def render(rows: slice) -> None:
-        level = luminance(pixels[rows])
-        display = guide = curve(level)
-        if correct:
-            display = correct(guide, rows)
-            display = display if strength == 1 else cv2.addWeighted(display, strength, guide, 1 - strength, 0)
-        if exposure:  # A gain on the displayed light, with a shoulder that keeps white at white.
-            light = display.clip(0) ** 2.2
-            display = (2**exposure * light / (1 + (2**exposure - 1) * light)) ** (1 / 2.2)
-        planes = reproduce([pixels[rows, :, c].copy() for c in range(3)], level, display, saturation)
-        if alpha is not None:
-            planes = [*planes, alpha[rows]] if keep_alpha else [plane * alpha[rows] ** (1 / 2.2) for plane in planes]
-        depth = cv2.CV_8U if bits == 8 else cv2.CV_16U
-        cv2.merge([cv2.addWeighted(plane, 2**bits - 1, plane, 0, 0, dtype=depth) for plane in planes], result[rows])
-
-    parallel_map(render, strips(height, width))
-    return result
+    subject, network = Subject(picture), open_network("tonemap", weights, device)
+    return _shown(subject, look, metering or _metering(subject, look, network), network, bits, keep_alpha)
 
 
-def write_tonemapped(path: Path, picture: Radiance, *, bits: int = 8, **options: Any) -> None:
-    """Tone map a picture into a file, with its capture time and camera. `options` are `tonemap_picture`'s."""
-    jpeg = path.suffix.lower() in JPEG
-    if jpeg and bits != 8:
-        raise HdrkitError(f"{path}: a JPEG holds only 8 bits; write a PNG or a TIFF")
-    write_display(path, tonemap_picture(picture, bits=bits, keep_alpha=not jpeg, **options), picture.capture)
+def renditions(
+    picture: Radiance,
+    look: Look = _PLAIN,
+    *,
+    metering: Metering | None = None,
+    device: str = "auto",
+    weights: Weights = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The 8-bit sRGB picture, and the same as linear light for an HDR screen, in which 1 is its white."""
+    subject, network = Subject(picture), open_network("tonemap", weights, device)
+    metering = metering or _metering(subject, look, network)
+    sdr, hdr = _shown(subject, look, metering, network, 8, False), np.empty(picture.pixels.shape, np.float32)
+    exposure = replace(metering, stops=metering.stops + look.exposure)
+
+    def fill(rows: slice) -> None:
+        hdr[rows] = with_headroom(sdr[rows], exposure.exposed(subject.strip(rows)[0]))
+
+    parallel_map(fill, strips(subject.height, subject.width))
+    return sdr, hdr
 
 
 def tonemap(
     source: np.ndarray | str | os.PathLike[str],
     *,
     exposure: float = 0,
+    contrast: float = 0,
+    highlights: float = 0,
+    shadows: float = 0,
     strength: float = 1,
     saturation: float = 1,
+    white_balance: str | float | None = None,
+    metering: str = "auto",
     bits: int = 8,
     layer: str | None = None,
     device: str = "auto",
-    weights: str | os.PathLike[str] | None = None,
+    weights: Weights = None,
 ) -> np.ndarray:
-    """Tone map an HDR file, or linear BT.709 floats of any scale, to an sRGB array of 8 or 16 `bits`.
+    """Tone map an HDR file, or linear BT.709 floats, to an sRGB array of 8 or 16 `bits`.
 
     An array is grey, RGB or premultiplied RGBA. The result is (height, width, 3), or has straight alpha as a
-    fourth channel if the source is partly transparent. `exposure` is in stops; `strength` runs from a plain
-    global curve at 0 to the full local effect at 1; `saturation` is 0 to 2.
+    fourth channel if the source is partly transparent. The look's options are those of `hdrkit tonemap`.
     """
+    look = Look(exposure, contrast, highlights, shadows, strength, saturation, white_balance, metering)
     if isinstance(source, np.ndarray):
         if source.dtype.kind != "f" or source.ndim < 2 or source.shape[2:] not in ((), (3,), (4,)):
             raise HdrkitError(f"expected linear floats of (height, width, 3), not {source.dtype} of {source.shape}")
@@ -154,6 +155,4 @@ def tonemap(
         picture = Radiance.of(source)
     else:
         picture = read_radiance(Path(source), layer)
-    return tonemap_picture(
-        picture, exposure=exposure, strength=strength, saturation=saturation, bits=bits, device=device, weights=weights
-    )
+    return tonemap_picture(picture, look, bits=bits, device=device, weights=weights)

@@ -10,9 +10,11 @@ import numpy as np
 from hdrkit.color.primaries import luminance
 from hdrkit.color.transfer import srgb_to_linear
 from hdrkit.io.read import read_photo, read_radiance
+from hdrkit.io.suffixes import HDR_SUFFIXES, TIFF
 from hdrkit.tonemapping.curve import LogCurve
 from hdrkit.tonemapping.repair import repaired
 
+SCENE_SUFFIXES = HDR_SUFFIXES | {*TIFF, ".dng"}
 _LONGEST = 2048
 
 

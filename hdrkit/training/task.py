@@ -1,7 +1,7 @@
 """What the training loop needs from each of the two networks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -52,6 +52,10 @@ class Plan:
     def lasting_options(self) -> dict[str, Any]:
         """What a resumed run must repeat."""
         return {"seed": self.seed, "without": sorted(set(self.without))}
+
+    def check_parts(self, parts: Collection[str], most: int) -> None:
+        if not set(self.without) <= set(parts) or len(set(self.without)) > most:
+            raise HdrkitError(f"--without takes {' or '.join(parts)}, not {' and '.join(self.without)}")
 
     def settled(self, cls: type[Model], is_paper: Callable[[Any], bool]) -> "Plan":
         """The plan with the preset of the file that it goes on from. Options that contradict the file are refused."""

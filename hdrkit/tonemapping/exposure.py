@@ -1,0 +1,46 @@
+"""How bright a picture is shown. Levels are in stops from an average picture's, and come from a proxy."""
+
+import math
+
+import numpy as np
+
+from hdrkit.color.primaries import luminance
+
+AVERAGE = 0.16  # The log-average of a well-exposed picture.
+_PLAUSIBLE = (0.001, 4)  # Log-averages that a file with middle grey at 0.18 can have.
+_FLARE = 0.02  # Of the median. Light under this is black to the eye, and has no say.
+_KEPT = 0.82  # The share of a known exposure's distance from average that is shown,
+_DARKEST_KEY, _BRIGHTEST_KEY = 5.0, 2.6  # and the limits that the rest approaches.
+# A place's average luminance in nits, and the level that shows its mood: from a moonlit field to daylight.
+_NITS, _MOODS = (0.02, 0.5, 4, 25, 200), (-3.0, -2.2, -1.4, -0.1, 0.15)
+_TRUST_IN_REFERENCE = 0.35
+
+
+def level_of(proxy: np.ndarray) -> float:
+    """The log-average, without pure black, the deepest shadows, lamps and the sun."""
+    light = luminance(proxy)[::2, ::2].astype(np.float64)
+    lit = np.sort(light[light > 0])
+    if not lit.size:
+        return 0
+    low, median, high = lit[(np.array([0.02, 0.5, 0.98]) * lit.size).astype(int)]
+    return float(np.log2((lit.clip(low, high) + _FLARE * median) / AVERAGE).mean())
+
+
+def plausibility(level: float) -> float:
+    """1 if a picture's own scale can be its exposure, and 0 from a stop beyond that."""
+    low, high = (math.log2(bound / AVERAGE) for bound in _PLAUSIBLE)
+    return min(max(1 - max(low - level, level - high), 0), 1)
+
+
+def adapted(level: float) -> float:
+    """The level at which a known exposure is shown. The eye adapts only partly, so night stays night."""
+    limit = _BRIGHTEST_KEY if level > 0 else _DARKEST_KEY
+    return limit * math.tanh(_KEPT * level / limit)
+
+
+def bracket_mood(level: float, white_luminance: float | None) -> float:
+    """The level at which a merge is shown. Its reference frame can be far off, so the real luminance counts more."""
+    if not white_luminance:
+        return _KEPT * adapted(level)
+    mood = float(np.interp(math.log2(AVERAGE * white_luminance) + level, np.log2(_NITS), _MOODS))
+    return mood + _TRUST_IN_REFERENCE * (adapted(level) - mood)

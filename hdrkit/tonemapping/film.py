@@ -1,0 +1,64 @@
+"""The arithmetic of each pixel: its guide, its gain from the grid, and the film curve. Colour is on axis 1."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hdrkit.color.primaries import LUMA
+from hdrkit.tonemapping.units import BRIGHTEST, DARKEST, LEVELS, LOWEST_TONE, MIDDLE_GREY, TONE_STEP
+
+_GREY_LOGIT = -1.585  # Shows middle grey at 0.185.
+_BODY = 0.6  # Lifts the upper mid-tones above a plain sigmoid, which looks veiled.
+_SKY_COLOUR = 1.0  # Gives bright cool colours back some of what the shoulder takes. Skin would turn orange with it.
+_SRGB_SLOPE, _SRGB_JOIN = 12.92, 0.0031308
+
+
+def weighted_luminance(rgb: Tensor) -> Tensor:
+    red, green, blue = rgb.split(1, 1)
+    return float(LUMA[0]) * red + float(LUMA[1]) * green + float(LUMA[2]) * blue
+
+
+def brightest(rgb: Tensor) -> Tensor:
+    red, green, blue = rgb.split(1, 1)
+    return red.maximum(green).maximum(blue)
+
+
+def guide_light(inset: Tensor) -> Tensor:
+    """What a pixel's gain goes by. The brightest channel counts, as it is the one that would burn out."""
+    return 0.5 * (weighted_luminance(inset) + brightest(inset))
+
+
+def tones(light: Tensor, contrast: Tensor | float) -> Tensor:
+    return (light.clamp(DARKEST, BRIGHTEST).log() - math.log(MIDDLE_GREY)) * (contrast / math.log(2))
+
+
+def sliced(rows: Tensor, across: Tensor, guide: Tensor) -> Tensor:
+    """Each pixel's gain. `rows` is (height, level, column), `across` -1 to 1 for each x, `guide` (height, width)."""
+    span = TONE_STEP * LEVELS
+    level = guide * (2 / span) + ((TONE_STEP - 2 * LOWEST_TONE) / span - 1)
+    at = torch.stack([across.expand_as(level), level], 2)
+    return F.grid_sample(rows[:, None], at[:, None], padding_mode="border", align_corners=False)[:, 0, 0]
+
+
+def film_curve(tone: Tensor) -> Tensor:
+    """The light that a screen shows for a tone, in 0..1."""
+    sigmoid = (tone * math.log(2) + _GREY_LOGIT).sigmoid()
+    return sigmoid * (1 + _BODY * (sigmoid - sigmoid * sigmoid))
+
+
+def saturated(shown: Tensor, saturation: Tensor) -> Tensor:
+    """Colours moved away from their grey, but never so far that a channel would leave 0..1."""
+    grey, top, bottom = weighted_luminance(shown), brightest(shown), -brightest(-shown)
+    coolness = (top - shown[:, :1]) / (top - bottom + 1e-6)
+    wanted = saturation * (1 + _SKY_COLOUR * coolness * (grey - grey * grey))
+    # A channel may use up only half of its way to white, so that it keeps its shading.
+    room = (1 + 0.5 * (1 - top) / (top - grey + 1e-6)).minimum(grey / (grey - bottom + 1e-9))
+    return grey + (shown - grey) * wanted.minimum(room)
+
+
+def srgb(light: Tensor) -> Tensor:
+    """The sRGB encoding (IEC 61966-2-1)."""
+    power = 1.055 * (light.clamp_min(_SRGB_JOIN).log() / 2.4).exp() - 0.055
+    return power.minimum(_SRGB_SLOPE * light)

@@ -1,0 +1,96 @@
+"""The local gain without its network, and the filters that keep any gain free of halos.
+
+All of it works on grids of (batch, row, level, column), in which an edge lies between levels and not between places.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hdrkit.tonemapping.units import LEVELS, LOWEST_TONE, TONE_STEP
+
+_TOP_SHARE = 0.985  # Of a picture, what lies under its highlights. Lamps and the sun are above.
+_TOP_TONE = 3.4  # Where the highlights are brought to, if they are brighter.
+_KNEE, _OVERRUN = 0.5, 1.0  # Compression runs from the first tone to this far above the highlights.
+_SHADOWS, _DEEP_SHADOWS, _SHADOW_LIFT = -2.5, -7.0, 1.0
+_PRIOR_REACHES, _PRIOR_RANGE = (0.06, 0.2), 2.0  # Shares of the picture's mean side, and tones.
+_TEXTURE_RANGE = 1.3  # Differences of tone up to about this are texture, and larger ones edges.
+_RARE = 0.01  # A tone with less of a neighbourhood than this takes its plain value there.
+_FLATTEST, _STEEPEST = 0.2, 1.9
+
+
+def level_tones(like: Tensor) -> Tensor:
+    """(level, 1)."""
+    return (LOWEST_TONE + TONE_STEP * torch.arange(LEVELS).to(like))[:, None]
+
+
+def histograms(cells: Tensor) -> Tensor:
+    """The share of each level in each two by two of (batch, 1, row, column) tones."""
+    level = ((cells - LOWEST_TONE) / TONE_STEP).clamp(0.0, LEVELS - 1.0)
+    shares = (1 - (level - torch.arange(LEVELS).to(cells)[:, None, None]).abs()).relu()
+    return F.avg_pool2d(shares, 2).transpose(1, 2).contiguous()
+
+
+def _gaussian(places: Tensor, sigma: Tensor | float) -> Tensor:
+    return (-0.5 * ((places[:, None] - places) / sigma).square()).clamp_min(-30).exp()
+
+
+class Neighbourhood:
+    """The tones around each place, to a `reach` that is a share of the picture's mean side."""
+
+    def __init__(self, shares: Tensor, reach: float, tone_range: float) -> None:
+        down, across = torch.arange(shares.shape[1]).to(shares), torch.arange(shares.shape[3]).to(shares)
+        sigma = reach * ((down[-1] + 1) * (across[-1] + 1)).sqrt()
+        self._down, self._across = (F.normalize(_gaussian(places, sigma), 1, 1) for places in (down, across))
+        self._alike = _gaussian(level_tones(shares)[:, 0], tone_range)
+        self._shares, self._around = shares, self._blurred(shares)
+        self.weight = self._alike @ self._around
+
+    def _blurred(self, grid: Tensor) -> Tensor:
+        return (self._down @ (grid @ self._across.T).flatten(2)).reshape(grid.shape)
+
+    def spread(self, values: Tensor) -> Tensor:
+        """The mean of the values at nearby places of a like tone: a bilateral filter."""
+        return (self._alike @ self._blurred(self._shares * values) + _RARE * values) / (self.weight + _RARE)
+
+    def texture(self) -> Tensor:
+        """How far each level is above the like tones around it. It fades to nothing at an edge."""
+        tone = level_tones(self.weight)
+        return (tone * self.weight - self._alike @ (tone * self._around)) / (self.weight + 15 * _RARE)
+
+
+def texture_at(shares: Tensor, reach: float) -> Tensor:
+    return Neighbourhood(shares, reach, _TEXTURE_RANGE).texture()
+
+
+def tone_at(shares: Tensor, share: float) -> Tensor:
+    """A smooth quantile of each picture's tones, as (batch, 1, 1, 1)."""
+    below = shares.mean((1, 3), keepdim=True).cumsum(2).clamp(1e-6, 1 - 1e-6)
+    odds = (below / (1 - below)) * ((1 - share) / share)
+    return LOWEST_TONE + TONE_STEP * (1 / (1 + odds * odds)).sum(2, keepdim=True)
+
+
+def highlight_tone(shares: Tensor) -> Tensor:
+    return tone_at(shares, _TOP_SHARE)
+
+
+def _ramp(tone: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
+    """From 0 at `low` to 1 at `high`, with rounded corners."""
+    return (F.softplus(tone - low, 1.5) - F.softplus(tone - high, 1.5)) / (high - low)
+
+
+def prior_gains(shares: Tensor) -> Tensor:
+    """A curve that brings highlights and shadows into range, applied to regions so that texture keeps its contrast."""
+    tone, top = level_tones(shares), highlight_tone(shares).clamp_min(_TOP_TONE)
+    curve = (_TOP_TONE - top) * _ramp(tone, _KNEE, top + _OVERRUN)
+    curve = curve + _SHADOW_LIFT * (1 - _ramp(tone, _DEEP_SHADOWS, _SHADOWS))
+    near, far = (Neighbourhood(shares, reach, _PRIOR_RANGE).spread(curve) for reach in _PRIOR_REACHES)
+    return (near + far) / 2
+
+
+def rising(gains: Tensor, weight: Tensor) -> Tensor:
+    """The nearest gains under which brighter stays brighter, by `weight`, so that no edge is reversed."""
+    steps = (gains[:, :, 1:] - gains[:, :, :-1]).clamp(TONE_STEP * (_FLATTEST - 1), TONE_STEP * (_STEEPEST - 1))
+    running_sum = torch.ones(LEVELS, LEVELS - 1).to(gains).tril(-1)
+    bounded = running_sum @ steps
+    return bounded + ((gains - bounded) * weight).sum(2, keepdim=True) / weight.sum(2, keepdim=True)

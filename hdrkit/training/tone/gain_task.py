@@ -1,0 +1,137 @@
+"""Training the shipped kind of IVTMNet, through the grid and the film that inference uses."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hdrkit.nets.config import ToneConfig
+from hdrkit.nets.ivtmnet import TFR
+from hdrkit.tonemapping import film
+from hdrkit.tonemapping.model import GainModel, Prediction
+from hdrkit.training.optimizer import quick_optimizers
+from hdrkit.training.task import Plan
+from hdrkit.training.tone import look_losses as look
+from hdrkit.training.tone.material import Material
+from hdrkit.training.tone.samples import Sample, clip, of_unknown_exposure, still
+from hdrkit.training.tone.task import Outcome, ToneTask
+
+WEIGHTS = {"likeness": 1, "texture": 0.5, "halo": 0.6, "whites": 6, "mood": 0.8, "flicker": 3, "key": 0.02}
+WEIGHTS |= {"structure": 0.02, "adversarial": 0.01, "domain": 0.003, "instance": 0.003}
+WEIGHTS |= {"inter": 0.005, "intra": 0.005, "variation": 0.05}
+_RATE = 2e-3
+_SHAPES = ((256, 384), (256, 384), (192, 448), (384, 256), (320, 320), (192, 320))
+_CLIP_SHAPE, _CLIP_SHARE = (192, 320), 0.2
+_STILLS, _UNKNOWN, _CLIPS, _HELD_BATCHES = 6, 1, 2, 12
+_SCREEN_FLARE, _SCENE_FLARE = 0.004, 0.02  # Of the screen's white, and of the scene's median.
+
+
+@dataclass
+class _Pixels:
+    """What the losses need of the samples at half size: the tones of their guide, luminance and brightest channel."""
+
+    guide: Tensor
+    luminance: Tensor
+    brightest: Tensor
+    stops: Tensor
+
+    @classmethod
+    def of(cls, inset: Tensor, contrast: Tensor) -> "_Pixels":
+        level = film.weighted_luminance(inset)
+        median = level[..., ::4, ::4].flatten(1).median(1).values[:, None, None, None]
+        lights = film.guide_light(inset), level, film.brightest(inset)
+        guide, luminance, brightest = (film.tones(light, contrast[:, None, None, None]) for light in lights)
+        return cls(guide, luminance, brightest, (level + _SCENE_FLARE * median + 1e-9).log2())
+
+    def gain(self, grid: Tensor) -> Tensor:
+        height, width = self.guide.shape[2:]
+        rows = F.interpolate(grid.flatten(2).mT, height, mode="linear").mT.reshape(-1, *grid.shape[2:])
+        across = (2 * torch.arange(width).to(grid) + 1) / width - 1
+        return film.sliced(rows, across, self.guide.reshape(-1, width)).view(self.guide.shape)
+
+    def shown(self, gain: Tensor | float) -> Tensor:
+        return film.srgb(film.film_curve(self.luminance + gain))
+
+
+class GainTask(ToneTask[Sample]):
+    model: GainModel
+    discriminator_rate, patch_stride = 3e-4, 4
+
+    def __init__(self, plan: Plan, device: torch.device, material: Material, held: Material) -> None:
+        super().__init__(plan, device, ToneConfig(sfe="sfe" not in plan.without), material)
+        self.optimizers += quick_optimizers(self.model, _RATE)
+        rng = np.random.default_rng(0)
+        count = min(_HELD_BATCHES, len(held.good))
+        self.held = [self._stills(held, _SHAPES[0], rng) for _ in range(count)]
+
+    @staticmethod
+    def _stills(material: Material, shape: tuple[int, int], rng: np.random.Generator) -> list[Sample]:
+        known = [still(material, shape, rng) for _ in range(_STILLS)]
+        return known + [of_unknown_exposure(material, shape, rng) for _ in range(_UNKNOWN)]
+
+    def batch(self, rng: np.random.Generator) -> list[Sample]:
+        if rng.random() < _CLIP_SHARE:
+            return [clip(self.material, _CLIP_SHAPE, rng) for _ in range(_CLIPS)]
+        return self._stills(self.material, _SHAPES[rng.integers(len(_SHAPES))], rng)
+
+    def weights(self, progress: float) -> dict[str, float]:
+        return WEIGHTS
+
+    def _predicted(self, samples: list[Sample], model: torch.nn.Module) -> tuple[_Pixels, Prediction]:
+        """Clips are interleaved frame by frame, as TFR takes them."""
+        light = self.tensor(np.stack([sample.light for sample in samples], 1)).flatten(0, 1).permute(0, 3, 1, 2)
+        frames = len(light) // len(samples)
+        settings = self.tensor(np.array([(s.contrast, s.key is None, s.rendered) for s in samples] * frames))
+        prediction = model(light, settings[:, 0], settings[:, 1:], TFR(len(samples)) if frames > 1 else None)
+        return _Pixels.of(self.model.mixed(F.avg_pool2d(light, 2)), settings[:, 0]), prediction
+
+    def _look_losses(self, samples: list[Sample], pixels: _Pixels, gain: Tensor, prior: Tensor) -> dict[str, Tensor]:
+        """Each is a mean over all frames, in which those that it does not apply to count as nothing."""
+        count, frames = len(samples), len(gain) // len(samples)
+        light = film.film_curve(pixels.luminance + gain)
+        shown, stops = film.srgb(light), (light + _SCREEN_FLARE).log2()
+        nothing = np.zeros(samples[0].light.shape[:3], np.float32)
+        wanted = self.tensor(np.stack([nothing if s.wanted is None else s.wanted for s in samples], 1))
+        known, paired = self.tensor(np.array([(s.key is None, s.wanted is not None) for s in samples] * frames)).T
+        each = {
+            "likeness": paired * look.likeness(shown, F.avg_pool2d(wanted.flatten(0, 1)[:, None], 2)),
+            "mood": (1 - paired) * look.mood(pixels.shown(prior), shown),
+            "texture": look.texture(pixels.stops, stops),
+            "halo": look.halo(pixels.stops, stops),
+            "whites": look.whites(pixels.guide, film.srgb(film.film_curve(pixels.brightest + gain))),
+        }
+        losses = {name: (known * loss).mean() for name, loss in each.items()}
+        if pans := [(index, sample.pan) for index, sample in enumerate(samples) if sample.pan]:
+            change = shown - pixels.shown(0)
+            steadiness = [look.flicker(change[index::count], (down // 2, right // 2)) for index, (down, right) in pans]
+            losses["flicker"] = torch.stack(steadiness).mean()
+        return losses
+
+    def _key_error(self, samples: list[Sample], key: Tensor) -> Tensor:
+        wanted, asked = self.tensor(np.array([(s.key or 0, s.key is not None) for s in samples])).T
+        return (asked * F.smooth_l1_loss(key[: len(samples)], wanted, reduction="none")).sum()
+
+    def outcome(self, samples: list[Sample]) -> Outcome:
+        pixels, prediction = self._predicted(samples, self.generate)
+        gain = pixels.gain(prediction.gains)
+        losses = self._look_losses(samples, pixels, gain, pixels.gain(prediction.prior))
+        losses["key"] = self._key_error(samples, prediction.key)
+        source, shown = F.avg_pool2d(pixels.shown(0), 2), F.avg_pool2d(pixels.shown(gain), 2)
+        return Outcome(source, shown, prediction.features.float(), losses)
+
+    def validate(self) -> tuple[dict[str, float], np.ndarray]:
+        """`merit` is the share of the look's losses that the network removes."""
+        totals, key_errors, pictures = np.zeros(2), [], []
+        for samples in self.held:
+            pixels, prediction = self._predicted(samples, self.model)
+            prior, gain = pixels.gain(prediction.prior), pixels.gain(prediction.gains)
+            for index, own in enumerate((gain, prior)):
+                losses = self._look_losses(samples, pixels, own, prior)
+                totals[index] += sum(WEIGHTS[name] * loss.item() for name, loss in losses.items())
+            key_errors.append(self._key_error(samples, prediction.key).item())
+            pictures.append(torch.cat([pixels.shown(own)[0, 0] for own in (0, prior, gain)], 1).cpu().numpy())
+        scores = {"merit": float(1 - totals[0] / totals[1]), "key_error": float(np.mean(key_errors))}
+        return scores, cv2.convertScaleAbs(np.concatenate(pictures[:6]), alpha=255)

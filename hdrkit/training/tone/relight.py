@@ -1,0 +1,127 @@
+"""Scenes made from finished photographs: undo the curve, then light them as harshly as the world does.
+
+Ranges are in tones unless they say otherwise.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+
+from hdrkit.color.primaries import luminance
+from hdrkit.color.transfer import linear_to_srgb, srgb_to_linear
+from hdrkit.tonemapping.film import film_curve
+from hdrkit.tonemapping.units import MIDDLE_GREY, SCENE_CONTRAST
+from hdrkit.training.scenes import smooth_noise
+
+_TONES = np.linspace(-8.5, 6.5, 256, dtype=np.float32)
+_SHOWN = film_curve(torch.from_numpy(_TONES)).numpy()
+_LINEAR = srgb_to_linear(np.linspace(0, 1, 256, dtype=np.float32))
+_UNDONE = (MIDDLE_GREY * 2 ** (np.interp(_LINEAR, _SHOWN, _TONES) / SCENE_CONTRAST)).astype(np.float32)
+
+_BRIGHT_REGIONS, _DARK_REGIONS = 6.0, 2.2  # The most that a photographer is taken to have burnt in, and dodged.
+_WINDOW, _WINDOW_SHOWN = (3, 9), 0.7
+_SUN_PATCH, _LIGHT_POOLS, _LIGHT_KEPT = (1.5, 4.5), 0.8, 0.5
+_FLATNESS = (0.72, 1.05)  # The scene's contrast, over that of the photograph's with the film's undone.
+_MOST_FLARE = 0.04  # Of the light around.
+_PHONE_HEADROOM = 3.0  # Stops.
+
+
+@dataclass
+class Pair:
+    """Linear RGB, and the sRGB luma that it is to be shown at."""
+
+    light: np.ndarray
+    wanted: np.ndarray
+
+
+def _gain(tones: np.ndarray | float) -> np.ndarray:
+    return np.exp2(tones / np.float32(SCENE_CONTRAST), dtype=np.float32)
+
+
+def _step(x: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(x)
+
+
+def _regions(tones: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The tones without their texture but with their edges, by two rounds of a guided filter."""
+    window, edge = (int(rng.integers(7, 25)),) * 2, rng.uniform(0.3, 1.2)
+    for _ in range(2):
+        mean = cv2.blur(tones, window)
+        variance = cv2.blur(tones * tones, window) - mean * mean
+        slope = variance / (variance + edge)
+        tones = cv2.blur(slope, window) * tones + cv2.blur(mean - slope * mean, window)
+    return tones
+
+
+def _window(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """The coverage of a window with glazing bars."""
+    mask = np.zeros(shape[:2], np.float32)
+    height, width = (rng.uniform(0.12, 0.6, 2) * shape[:2]).astype(int)
+    top, left = rng.integers((shape[0] - height) // 2 + 1), rng.integers(shape[1] - width)
+    pane = mask[top : top + height, left : left + width]
+    pane[:] = 1
+    for view in (pane, pane.T):
+        for bar in np.linspace(0, len(view), rng.integers(2, 6))[1:-1].astype(int):
+            view[bar : bar + rng.integers(1, 4)] = 0
+    return mask
+
+
+def _patch(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """The coverage of a patch of sun or shade."""
+    corners = ((rng.random(2) + rng.normal(0, 0.25, (4, 2))) * shape[1::-1]).astype(np.int32)
+    mask = cv2.fillConvexPoly(np.zeros(shape[:2], np.float32), cv2.convexHull(corners), 1)
+    return cv2.blur(mask, (int(rng.integers(1, 12)),) * 2)
+
+
+def _lamps(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
+    """Small lights with a glow, which add to the light."""
+    light = np.zeros(shape[:2], np.float32)
+    for _ in range(rng.integers(1, 7)):
+        centre = rng.integers(shape[1::-1]).tolist()
+        cv2.circle(light, centre, int(rng.integers(0, 4)), float(2 ** rng.uniform(3, 11)), -1)
+    return light + cv2.GaussianBlur(np.minimum(light, 20), (0, 0), 4) / 10
+
+
+def _dodged_and_burnt(tones: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """What a photographer may have taken out of the scene's tones."""
+    regions = _regions(tones, rng)
+    low, high = np.quantile(regions[::8, ::8], [rng.uniform(0.1, 0.5), rng.uniform(0.55, 0.97)]).tolist()
+    bright = _BRIGHT_REGIONS * rng.random() ** 2 * _step((regions - max(high, 0.8)) / rng.uniform(0.4, 1.5))
+    return bright - _DARK_REGIONS * rng.random() ** 1.5 * _step((min(low + 1, 0) - regions) / rng.uniform(0.7, 2))
+
+
+def relit(photograph: np.ndarray, view: np.ndarray, off: float, kept: float, rng: np.random.Generator) -> Pair:
+    """A scene for an 8-bit photograph, perhaps with `view` in a window. Of the exposure's error `off`, `kept` stays."""
+    light = cv2.LUT(photograph, _UNDONE)
+    wanted = SCENE_CONTRAST * np.log2(luminance(light) / MIDDLE_GREY)
+    change = _dodged_and_burnt(wanted, rng) + (rng.uniform(*_FLATNESS) - 1) * (wanted - wanted.mean())
+    lighting = rng.uniform(0, _LIGHT_POOLS) * smooth_noise(rng, light.shape, int(rng.integers(2, 5)))
+    if rng.random() < 0.25:
+        lighting += rng.choice([-0.6, 1]) * rng.uniform(*_SUN_PATCH) * _patch(light.shape, rng)
+    light *= _gain(change + lighting + off)[..., None]
+    wanted += _LIGHT_KEPT * lighting + kept * off
+    if rng.random() < 0.25:
+        mask, outside = _window(light.shape, rng) > 0, cv2.LUT(view, _UNDONE)
+        outside *= MIDDLE_GREY / np.exp(np.log(luminance(outside)[mask]).mean())
+        np.copyto(light, outside * _gain(rng.uniform(*_WINDOW)), where=mask[..., None])
+        np.copyto(wanted, SCENE_CONTRAST * np.log2(luminance(outside) / MIDDLE_GREY) + _WINDOW_SHOWN, where=mask)
+    if rng.random() < 0.5:
+        glare = cv2.blur(np.minimum(light, 4), (light.shape[0] // 2,) * 2)
+        light += np.float32(_MOST_FLARE * rng.random()) * glare
+    if rng.random() < 0.3:
+        lamps = _lamps(light.shape, rng)
+        light += lamps[..., None]
+        wanted = SCENE_CONTRAST * np.log2(_gain(wanted) + lamps / MIDDLE_GREY)
+    return Pair(light, linear_to_srgb(film_curve(torch.from_numpy(wanted)).numpy()))
+
+
+def as_from_a_phone(photograph: np.ndarray, off: float, kept: float, rng: np.random.Generator) -> Pair:
+    """The HDR rendition that a phone would store with a photograph: the same, with brighter highlights."""
+    light = cv2.LUT(photograph, _LINEAR) + np.float32(1e-4)
+    level = luminance(light)
+    bright = _step((_regions(np.log2(level), rng) - rng.uniform(-2, -0.5)) / rng.uniform(0.5, 1.2))
+    light *= np.exp2(rng.uniform(0, _PHONE_HEADROOM) * bright + off / SCENE_CONTRAST)[..., None]
+    gain = 2 ** (kept * off)
+    return Pair(light, linear_to_srgb(gain * level / (1 + (gain - 1) * level)))
