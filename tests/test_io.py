@@ -18,9 +18,9 @@ import hdrkit
 from hdrkit import HdrkitError
 from hdrkit.color.primaries import BT709, BT2020, DISPLAY_P3, XYZ, luminance, to_bt709, to_xyz
 from hdrkit.color.transfer import nits_to_pq
-from hdrkit.io.metadata import Tag
 from hdrkit.io.pictures import Capture, Radiance
 from hdrkit.io.read import read_photo, read_radiance
+from hdrkit.io.tags.exif import Tag
 from hdrkit.io.write import write_display, write_radiance
 
 RGB = np.random.default_rng(0).uniform(0.2, 4, (12, 16, 3)).astype(np.float32)

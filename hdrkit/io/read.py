@@ -1,167 +1,134 @@
-"""Opening any picture, by its content, as one exposure or as linear light."""
+"""Reading any picture, as one exposure or as linear light."""
 
-import re
-import struct
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 import cv2
-import imagecodecs
 import numpy as np
 
-from hdrkit.color.primaries import BT2020, DISPLAY_P3, to_bt709
-from hdrkit.color.transfer import REFERENCE_WHITE, hlg_to_nits, pq_to_nits, srgb_to_linear
+from hdrkit.color.spaces import Chromaticities, ColorSpace
 from hdrkit.errors import HdrkitError, notices
-from hdrkit.io import exr
-from hdrkit.io.camera_files import RAW_SUFFIXES, decode_heic, read_raw
-from hdrkit.io.common import decode_common, decode_pfm, decode_tiff
-from hdrkit.io.metadata import upright
-from hdrkit.io.pictures import Photo, Radiance
-from hdrkit.io.rgbe import decode_rgbe, is_rgbe
-
-HDR_SUFFIXES = frozenset({".exr", ".hdr", ".pic", ".rgbe", ".pfm"})
-PHOTO_SUFFIXES = RAW_SUFFIXES | {
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".tif",
-    ".tiff",
-    ".bmp",
-    ".webp",
-    ".avif",
-    ".heic",
-    ".heif",
-    ".hif",
-}
-
-_HEADER = 1 << 18
-_PQ, _HLG = 16, 18  # Transfer codes of ITU-T H.273.
-_GAIN_MAP = re.compile(rb"hdrgm:|urn:iso:std:iso:ts:21496|aux:hdrgainmap|infe.{8}tmap", re.DOTALL)
-# Decoders report a damaged file each in their own way.
-_DAMAGE = (
-    OSError,
-    RuntimeError,
-    ValueError,
-    SyntaxError,
-    EOFError,
-    LookupError,
-    TypeError,
-    ArithmeticError,
-    struct.error,
-    zlib.error,
-    cv2.error,
-)
+from hdrkit.io.formats.base import PictureFile
+from hdrkit.io.formats.light import LightFile
+from hdrkit.io.gain_maps import GainMap, brightening
+from hdrkit.io.meaning import ColourTags, Meaning, conversion, meaning_of
+from hdrkit.io.opening import opened
+from hdrkit.io.pictures import Photo, Radiance, colour_and_alpha, upright
+from hdrkit.io.strips import in_strips
+from hdrkit.io.suffixes import HDR_SUFFIXES, PHOTO_SUFFIXES  # noqa: F401
+from hdrkit.io.tags.capture import restore_scale
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[bytes]:
-    """Yields the start of the file, and puts its name to whatever goes wrong."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(_HEADER)
-    except OSError as error:
-        raise HdrkitError(f"{path}: {error.strerror}") from error
-    try:
-        if not start:
-            raise HdrkitError("the file is empty")
-        yield start
-    except HdrkitError as error:
-        raise HdrkitError(f"{path}: {error}") from error
-    except _DAMAGE as error:
-        raise HdrkitError(f"{path}: the file is cut short or damaged") from error
+def _report(path: Path, file: PictureFile) -> None:
+    if file.passed_over:
+        notices.warning("%s: passed over what could not be read: its %s", path, ", its ".join(sorted(file.passed_over)))
+    if file.remark:
+        notices.warning("%s: %s", path, file.remark)
 
 
-def _colour_codes(start: bytes) -> tuple[int, int]:
-    """The H.273 primaries and transfer that a HEIC, AVIF or PNG states."""
-    if start[4:8] == b"ftyp" and (found := re.search(rb"colrnclx\0(.)\0(.)", start, re.DOTALL)):
-        return found[1][0], found[2][0]
-    if start.startswith(b"\x89PNG") and (found := re.search(rb"\0\0\0\x04cICP(.)(.)", start, re.DOTALL)):
-        return found[1][0], found[2][0]
-    return 1, 13
-
-
-def _decode(path: Path, start: bytes, pixels: bool = True) -> Photo:
-    if path.suffix.lower() in RAW_SUFFIXES:
-        return read_raw(path, pixels)
-    if start[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
-        return decode_tiff(path.read_bytes(), pixels)
-    if start[:2] in (b"PF", b"Pf"):
-        return decode_pfm(path.read_bytes())
-    if start[4:8] == b"ftyp" and re.search(rb"hei[cx]", start[8:40]):
-        photo = decode_heic(path.read_bytes(), pixels)
-    elif start[4:8] == b"ftyp" and not re.search(rb"avi[fs]", start[8:40]):
-        raise HdrkitError("is a video or a sound, not a picture")
-    else:
-        photo = decode_common(path.read_bytes(), pixels)
-    if photo.to_bt709 is None and (primaries := {9: BT2020, 12: DISPLAY_P3}.get(_colour_codes(start)[0])):
-        photo.to_bt709 = to_bt709(primaries)
-    return photo
+def _meaning(file: PictureFile) -> Meaning:
+    return meaning_of(file.colours, file.floats, file.passed_over)
 
 
 def read_photo(path: Path, pixels: bool = True) -> Photo:
-    """One exposure. Without `pixels`, only its tags."""
-    with _reading(path) as start:
-        photo = None if start.startswith(exr.MAGIC) or is_rgbe(start) else _decode(path, start, pixels)
-        if photo is None or photo.pixels.dtype.kind == "f":
+    """One exposure from a camera. Of a gain-map photograph, that is its ordinary picture."""
+    with opened(path) as file:
+        if file.floats:
             raise HdrkitError("is already an HDR picture, not one exposure from a camera")
-    photo.name = str(path)
-    return photo
+        if not pixels:  # Until its users have moved to `read_preview`.
+            photo = Photo(np.empty((0, 0, 3), np.uint8), capture=file.capture())
+        elif isinstance(file, LightFile):
+            photo = file.photo()
+        else:
+            photo, meaning = Photo.of(upright(file.samples(), file.orientation)), _meaning(file)
+            photo.curve = None if meaning.is_ordinary else meaning.table(photo.pixels.dtype)
+            photo.to_bt709, photo.capture = meaning.to_bt709, file.capture()
+    _report(path, file)
+    return replace(photo, name=str(path))
+
+
+def _holds_light(file: PictureFile) -> bool:
+    return isinstance(file, LightFile) or file.floats or not _meaning(file).is_ordinary or file.gain_map() is not None
 
 
 def is_linear(path: Path) -> bool:
-    """Whether a file holds HDR light and not a display picture."""
-    with _reading(path) as start:
-        if start.startswith(exr.MAGIC) or is_rgbe(start) or _colour_codes(start)[1] in (_PQ, _HLG):
-            return True
-        photo = _decode(path, start)
-        return photo.developed or photo.pixels.dtype.kind == "f"
+    """Whether a file holds HDR light, as RAW and a gain-map photograph do too, by its header alone."""
+    with opened(path) as file:
+        return _holds_light(file)
 
 
-def _with_gain_map(data: bytes) -> np.ndarray:
-    try:
-        return imagecodecs.ultrahdr_decode(data)[..., :3].astype(np.float32)
-    except (imagecodecs.UltrahdrError, ValueError) as error:
-        raise HdrkitError("has a gain map of a kind that hdrkit does not read; it reads Ultra HDR JPEG") from error
+def frame_rate(path: Path) -> Fraction | None:
+    """The rate that a frame of a sequence states in its header."""
+    with opened(path) as file:
+        return file.frame_rate()
 
 
-def _linear(photo: Photo, path: Path, start: bytes) -> np.ndarray:
-    pixels, transfer = photo.pixels, _colour_codes(start)[1]
-    if pixels.dtype.kind == "f":
-        return pixels.astype(np.float32, copy=False)
-    codes = np.linspace(0, 1, np.iinfo(pixels.dtype).max + 1, dtype=np.float32)
-    if photo.developed:
-        return cv2.LUT(pixels, codes**2.2)
-    if transfer == _PQ:
-        return cv2.LUT(pixels, pq_to_nits(codes) / REFERENCE_WHITE)
-    if transfer == _HLG:
-        return hlg_to_nits(cv2.LUT(pixels, codes)) / REFERENCE_WHITE
-    if _GAIN_MAP.search(start):
-        return np.ascontiguousarray(upright(_with_gain_map(path.read_bytes()), photo.orientation))
-    notices.warning("%s is an ordinary photograph, not HDR; it is decoded as sRGB", path)
-    return cv2.LUT(pixels, srgb_to_linear(codes))
+def _around_gain_map(meaning: Meaning, gain_map: GainMap | None, file: PictureFile) -> tuple[np.ndarray | None, ...]:
+    """The matrices into the space that the gains apply in, and from there to BT.709."""
+    if gain_map is None or gain_map.gains.in_base_colours or gain_map.colours == ColourTags():
+        return None, meaning.to_bt709
+    own = meaning_of(gain_map.colours, False, file.passed_over).to_bt709
+    base, other = (np.eye(3) if matrix is None else matrix for matrix in (meaning.to_bt709, own))
+    return np.linalg.solve(other, base), own
 
 
-def _radiance(path: Path, layer: str | None) -> Radiance:
-    with _reading(path) as start:
-        if start.startswith(exr.MAGIC):
-            return exr.read_exr(path, layer)
+def _straight(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """Samples as they were before they were multiplied by alpha, which is when their curve was applied."""
+    straight = colour / np.where(alpha > 0, alpha, 1)[..., None]
+    return (
+        straight
+        if colour.dtype.kind == "f"
+        else straight.round().clip(0, np.iinfo(colour.dtype).max).astype(colour.dtype)
+    )
+
+
+def _light(file: PictureFile, primaries: Chromaticities | None) -> Radiance:
+    """Of a file whose numbers mean whatever its tags say."""
+    meaning = replace(_meaning(file), to_bt709=conversion(primaries)) if primaries else _meaning(file)
+    gain_map = file.gain_map()
+    colour, alpha = colour_and_alpha(upright(file.samples(), file.orientation))
+    if alpha is not None:
+        alpha = alpha.astype(np.float32) / (1 if alpha.dtype.kind == "f" else np.iinfo(alpha.dtype).max)
+    decode, light = meaning.decoder(colour.dtype), np.empty(colour.shape, np.float32)
+    brighten = gain_map and brightening(gain_map, file.orientation, colour.shape)
+    before, after = _around_gain_map(meaning, gain_map, file)
+
+    def convert(rows: slice) -> None:
+        cover = None if alpha is None else alpha[rows]
+        strip = decode(_straight(colour[rows], cover) if cover is not None and file.premultiplied else colour[rows])
+        if brighten:
+            strip = brighten(strip if before is None else cv2.transform(strip, before), rows)
+        if cover is not None:
+            # Premultiplied light with no alpha, such as a flame's, stays.
+            strip *= (np.where(cover > 0, cover, 1) if file.premultiplied else cover)[..., None]
+        light[rows] = strip if after is None else cv2.transform(strip, after)
+
+    in_strips(light.shape, convert)
+    if meaning.is_ordinary and not file.floats and not gain_map:
+        file.remark = "is an ordinary photograph, not HDR"
+    picture = Radiance(light, alpha, file.capture(), scale=meaning.scale)
+    return restore_scale(picture, file.tags.first("hdrkit:Scale"), file.tags.first("hdrkit:WhiteLuminance"))
+
+
+def _primaries(color_space: ColorSpace | str | None) -> Chromaticities | None:
+    if color_space is not None and color_space not in set(ColorSpace):
+        raise HdrkitError(f"the colour space must be one of {', '.join(ColorSpace)}, not {color_space}")
+    return None if color_space is None else ColorSpace(color_space).chromaticities
+
+
+def read_radiance(
+    path: Path, layer: str | None = None, color_space: ColorSpace | str | None = None, *, notes: bool = True
+) -> Radiance:
+    """Any picture as linear BT.709. `layer` picks one of an EXR's, and `color_space` replaces the file's primaries.
+
+    `notes` can be turned off for the later frames of a sequence, of which the same would be said.
+    """
+    primaries = _primaries(color_space)
+    with opened(path) as file:
         if layer is not None:
-            raise HdrkitError("has no layers; only an EXR does")
-        if is_rgbe(start):
-            return decode_rgbe(path.read_bytes())
-        photo = _decode(path, start)
-        pixels, alpha = _linear(photo, path, start), photo.alpha
-    if photo.to_bt709 is not None:
-        pixels = cv2.transform(pixels, photo.to_bt709)
-    if alpha is not None and alpha.dtype.kind == "u":
-        alpha = alpha / np.float32(np.iinfo(alpha.dtype).max)
-        pixels = pixels * alpha[..., None]
-    return Radiance(pixels, None if alpha is None else alpha.astype(np.float32), photo.capture)
-
-
-def read_radiance(path: Path, layer: str | None = None) -> Radiance:
-    """Any picture as linear BT.709. `layer` picks one of an EXR's."""
-    return replace(_radiance(path, layer), name=str(path))
+            file.choose_layer(layer)
+        picture = file.radiance(primaries) if isinstance(file, LightFile) else _light(file, primaries)
+    if notes:
+        _report(path, file)
+    return replace(picture, name=str(path))

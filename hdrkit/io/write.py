@@ -1,82 +1,122 @@
 """Saving pictures, in the format that the name's extension says."""
 
-import io
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PIL import Image
 
-from hdrkit.errors import HdrkitError
-from hdrkit.io.exr import encode_exr
-from hdrkit.io.metadata import Tag, exif_bytes, srgb_profile
+from hdrkit.errors import HdrkitError, notices
 from hdrkit.io.output import atomic
 from hdrkit.io.pictures import Capture, Radiance
-from hdrkit.io.png import encode_png
-from hdrkit.io.rgbe import encode_rgbe
+from hdrkit.io.suffixes import DISPLAY_FORMATS, JPEG, RADIANCE_FORMATS, TIFF, check_format
+from hdrkit.io.tags.capture import scale_xmp
+from hdrkit.io.tags.icc import linear_profile, srgb_profile
+from hdrkit.io.tags.sphere import fitted_sphere
 
-TIFF = (".tif", ".tiff")
-JPEG = (".jpg", ".jpeg")
-RADIANCE_FORMATS = (".exr", ".hdr", *TIFF)
-DISPLAY_FORMATS = (".png", *JPEG, *TIFF)
+DEFAULT_QUALITY = 95
+
+Pieces = Sequence[bytes | bytearray | memoryview]
 
 _LARGEST_JPEG = 65500
+_LARGEST_SCALED = 2.0**100  # Well within what Radiance's exponent and a DNG's baseline exposure hold.
 
 
-def check_format(path: Path, formats: tuple[str, ...]) -> str:
-    if path.suffix.lower() not in formats:
-        raise HdrkitError(f"{path}: the output's name must end in one of {', '.join(dict.fromkeys(formats))}")
-    return path.suffix.lower()
-
-
-def _encode_tiff(pixels: np.ndarray, capture: Capture, profile: bytes | None) -> memoryview:
-    import tifffile
-
-    texts = [
-        (int(tag), "s", 0, text, True) for tag, text in ((Tag.Make, capture.make), (Tag.Model, capture.model)) if text
-    ]
-    tifffile.imwrite(
-        stream := io.BytesIO(),
-        pixels,
-        photometric="rgb",
-        extrasamples=["unassalpha"] * (pixels.shape[2] - 3) or None,
-        compression="zlib",
-        compressionargs={"level": 1},
-        predictor=True,
-        maxworkers=cv2.getNumberOfCPUs(),
-        datetime=capture.time,
-        iccprofile=profile,
-        metadata=None,
-        extratags=texts,
+def _carried(path: Path, capture: Capture, shape: tuple[int, ...], keep_location: bool) -> Capture:
+    """The tags that an output of `shape` gets."""
+    if capture.location and not keep_location:
+        notices.warning("%s: the location was left out; --keep-location keeps it", path)
+    elif capture.location and path.suffix.lower() == ".hdr":
+        notices.warning("%s: the location was left out, as this format has no place for it", path)
+    return replace(
+        capture, sphere=fitted_sphere(capture.sphere, shape), location=capture.location if keep_location else {}
     )
-    return stream.getbuffer()
 
 
-def write_radiance(path: Path, picture: Radiance) -> None:
-    suffix = check_format(path, RADIANCE_FORMATS)
-    with atomic(path) as partial:
-        if suffix in TIFF:
-            partial.write_bytes(_encode_tiff(picture.pixels, picture.capture, None))
-        else:
-            partial.write_bytes(encode_exr(picture) if suffix == ".exr" else encode_rgbe(picture))
+def _write(path: Path, pieces: Pieces, overwrite: bool) -> None:
+    with atomic(path, overwrite=overwrite) as partial, partial.open("wb") as file:
+        file.writelines(pieces)
 
 
-def _encode_jpeg(pixels: np.ndarray, exif: bytes | None) -> memoryview:
-    stream = io.BytesIO()
-    tags = {"exif": b"Exif\0\0" + exif} if exif else {}
-    Image.fromarray(pixels).save(stream, "JPEG", quality=95, subsampling="4:4:4", icc_profile=srgb_profile(), **tags)
-    return stream.getbuffer()
+def _peak(pixels: np.ndarray) -> tuple[float, int]:
+    """The largest size of a finite sample, and the count of those that are not finite."""
+    peak = np.maximum(pixels.max(), -pixels.min())
+    if np.isfinite(peak):
+        return float(peak), 0
+    finite = np.isfinite(pixels)
+    return float(np.abs(pixels[finite]).max(initial=0)), pixels.size - int(finite.sum())
 
 
-def write_display(path: Path, pixels: np.ndarray, capture: Capture) -> None:
-    """An sRGB picture of 8 or 16 bits, with or without alpha."""
-    suffix, exif = check_format(path, DISPLAY_FORMATS), exif_bytes(capture) if capture != Capture() else None
+def _encode_radiance(path: Path, picture: Radiance) -> Pieces:
+    suffix, (peak, not_finite) = path.suffix.lower(), _peak(picture.pixels)
+    if suffix in (".hdr", ".dng") and (not_finite or peak > _LARGEST_SCALED):
+        what = f"{not_finite} samples that are infinite or NaN" if not_finite else f"values as large as {peak:.3g}"
+        raise HdrkitError(f"{path}: this format cannot hold the picture's {what}; .exr and .tif can")
+    if suffix == ".exr":
+        from hdrkit.io.formats.exr import encode_exr
+
+        return encode_exr(picture, peak)
+    if suffix == ".hdr":
+        from hdrkit.io.formats.rgbe import encode_rgbe
+
+        return encode_rgbe(picture)
+    if suffix == ".dng":
+        from hdrkit.io.formats.dng import encode_dng
+
+        return encode_dng(picture, peak)
+    from hdrkit.io.formats.tiff import encode_tiff
+
+    samples = picture.pixels if picture.alpha is None else np.dstack([picture.pixels, picture.alpha])
+    alpha = ["assocalpha"] * (samples.shape[2] - 3)
+    return encode_tiff(samples, picture.capture, scale_xmp(picture), iccprofile=linear_profile(), extrasamples=alpha)
+
+
+def write_radiance(path: Path, picture: Radiance, *, overwrite: bool = True, keep_location: bool = False) -> None:
+    """Linear light, with its tags and what is known of its exposure."""
+    check_format(path, RADIANCE_FORMATS)
+    capture = _carried(path, picture.capture, picture.pixels.shape, keep_location)
+    _write(path, _encode_radiance(path, replace(picture, capture=capture)), overwrite)
+
+
+def _encode_display(suffix: str, pixels: np.ndarray, capture: Capture, quality: int, hdr: np.ndarray | None) -> Pieces:
+    if suffix in JPEG:
+        from hdrkit.io.formats.jpeg import encode_jpeg
+
+        return encode_jpeg(pixels, capture, quality, hdr)
+    if suffix in TIFF:
+        from hdrkit.io.formats.tiff import encode_tiff
+
+        alpha = ["unassalpha"] * (pixels.shape[2] - 3)
+        return encode_tiff(pixels, capture, {}, iccprofile=srgb_profile(), extrasamples=alpha)
+    from hdrkit.io.formats.png import encode_png
+
+    return encode_png(pixels, capture)
+
+
+def write_display(
+    path: Path,
+    pixels: np.ndarray,
+    capture: Capture,
+    *,
+    overwrite: bool = True,
+    quality: int = DEFAULT_QUALITY,
+    keep_location: bool = False,
+    hdr: np.ndarray | None = None,
+) -> None:
+    """An sRGB picture of 8 or 16 bits, with or without alpha.
+
+    `hdr` is its HDR rendition, in linear BT.709 with 1 as the picture's white. A JPEG keeps that as a gain map.
+    """
+    suffix = check_format(path, DISPLAY_FORMATS)
+    if hdr is not None and suffix not in JPEG:
+        raise HdrkitError(f"{path}: only a JPEG holds a gain map")
+    if hdr is not None and hdr.shape != pixels.shape:
+        raise HdrkitError(f"{path}: the HDR rendition is {hdr.shape}, but the picture is {pixels.shape}")
+    if suffix in JPEG and (pixels.dtype != np.uint8 or pixels.shape[2] != 3):
+        raise HdrkitError(f"{path}: a JPEG holds neither 16 bits nor alpha")
     if suffix in JPEG and max(pixels.shape) > _LARGEST_JPEG:
         raise HdrkitError(f"{path}: a JPEG holds at most {_LARGEST_JPEG} pixels a side")
-    with atomic(path) as partial:
-        if suffix in TIFF:
-            partial.write_bytes(_encode_tiff(pixels, capture, srgb_profile()))
-        else:
-            partial.write_bytes(
-                _encode_jpeg(pixels, exif) if suffix in JPEG else encode_png(pixels, srgb_profile(), exif)
-            )
+    if quality not in range(1, 101):
+        raise HdrkitError(f"{path}: the quality must be 1 to 100, not {quality}")
+    capture = _carried(path, capture, pixels.shape, keep_location)
+    _write(path, _encode_display(suffix, pixels, capture, quality, hdr), overwrite)

@@ -1,0 +1,204 @@
+"""OpenEXR."""
+
+import io
+import os
+from fractions import Fraction
+from typing import Any, BinaryIO
+
+import cv2
+import numpy as np
+import OpenEXR
+
+from hdrkit.color.primaries import to_xyz
+from hdrkit.color.spaces import BT709, XYZ, Chromaticities
+from hdrkit.errors import HdrkitError
+from hdrkit.io.failures import DAMAGED, optional
+from hdrkit.io.formats.base import unread
+from hdrkit.io.formats.exr_header import part_alone, read_parts
+from hdrkit.io.formats.exr_layers import finished_layer, layers_of, named_layer
+from hdrkit.io.formats.exr_tags import attributes_of, capture_of
+from hdrkit.io.formats.light import LightFile, with_square_pixels
+from hdrkit.io.meaning import conversion
+from hdrkit.io.pictures import Capture, Radiance, check_size
+from hdrkit.io.strips import in_strips
+from hdrkit.io.tags.capture import restore_scale
+from hdrkit.io.tags.text import SOFTWARE, text_of
+
+_LARGEST_HALF = 65504
+_DIMMEST_HALF_PEAK = 2**-6  # Below it, shadows would be down among the halves that have few digits.
+_SCALE = "hdrkit:scale"
+_PIXEL_TYPES = (np.uint32, np.float16, np.float32)
+_XYZ_D65 = "lin_ciexyzd65_scene"
+
+
+def _start_threads() -> None:
+    OpenEXR.set_global_thread_count(cv2.getNumberOfCPUs())
+
+
+_start_threads()
+if hasattr(os, "register_at_fork"):
+    # A forked child has none of the pool's threads, and would wait for them for ever.
+    os.register_at_fork(
+        before=lambda: OpenEXR.set_global_thread_count(0), after_in_parent=_start_threads, after_in_child=_start_threads
+    )
+
+
+def _as_float32(samples: np.ndarray) -> np.ndarray:
+    """OpenCV converts half floats many times as fast as NumPy."""
+    if samples.dtype == np.float16:
+        return cv2.multiply(samples, 1.0, dtype=cv2.CV_32F).reshape(samples.shape)
+    return samples.astype(np.float32, copy=False)
+
+
+class Exr(LightFile):
+    def __init__(self, file: BinaryIO) -> None:
+        super().__init__(file)
+        self._parts = read_parts(file)
+        self._layers = layers_of(self._parts)
+        self._layer = finished_layer(self._layers)
+        if len(self._layers) > 1 and self._layer.name:
+            self.remark = f"took the layer {self._layer.name}; --layer picks another"
+        if xmp := self._parts[0].string("xmp"):
+            self.take_xmp(xmp)
+        if any(part.has_bad_text() for part in self._parts):
+            self.passed_over.add("header text that is not UTF-8")
+        self._use_layer()
+
+    def _use_layer(self) -> None:
+        self._part = self._parts[self._layer.part]
+        self.size = self._part.size("displayWindow")
+
+    def choose_layer(self, name: str) -> None:
+        self._layer, self.remark = named_layer(self._layers, name), ""
+        self._use_layer()
+        check_size(*self.size)
+
+    def _numbers(self, name: str) -> tuple[Any, ...]:
+        """What a part does not state itself, it shares with the first."""
+        return self._part.numbers(name) or self._parts[0].numbers(name)
+
+    def frame_rate(self) -> Fraction | None:
+        top, bottom = self._numbers("framesPerSecond") if len(self._numbers("framesPerSecond")) == 2 else (0, 0)
+        return Fraction(top, bottom) if top > 0 and bottom > 0 else None
+
+    def capture(self) -> Capture:
+        return capture_of(self._parts[0], self.tags)
+
+    def software(self) -> str:
+        return text_of(self._parts[0].string("software"))
+
+    def _chromaticities(self) -> Chromaticities | None:
+        """`colorInteropID` outranks `chromaticities`, which programs pass on without looking."""
+        name = text_of(self._part.string("colorInteropID") or self._parts[0].string("colorInteropID"))
+        if name == _XYZ_D65:
+            return XYZ
+        return OpenEXR.colorInteropIDToChromaticities(name) or self._numbers("chromaticities") or None
+
+    def _some_planes(self, names: list[str]) -> dict[str, np.ndarray]:
+        """Only the library's older interface leaves the other channels, and the header's strings, alone."""
+        file = OpenEXR.InputFile(os.fsencode(self.file.name))
+        (width, height), layouts = self._part.size("dataWindow"), self._part.channels()
+        try:
+            # It decodes subsampled channels only one at a time.
+            subsampled = any(layouts[name][1:] != (1, 1) for name in names)
+            data = [file.channel(name) for name in names] if subsampled else file.channels(names)
+        finally:
+            file.close()
+        return {
+            name: np.frombuffer(plane, _PIXEL_TYPES[kind]).reshape(height // down, width // across)
+            for name, plane in zip(names, data, strict=True)
+            for kind, across, down in [layouts[name]]
+        }
+
+    def _all_planes(self, source: BinaryIO) -> dict[str, np.ndarray]:
+        source.seek(0)
+        with OpenEXR.File(source, separate_channels=True) as file:
+            if file.parts:
+                return {name: channel.pixels for name, channel in file.channels().items()}
+        # The library does not say why it failed. If it was for memory, then so does this.
+        np.empty((*self._part.size("dataWindow"), len(self._part.channels())), np.float32)
+        raise HdrkitError(DAMAGED)
+
+    def _planes(self) -> dict[str, np.ndarray]:
+        """The channels that the picture needs, by their letters."""
+        layer, part = self._layer, self._part
+        letters = [letter for letter in layer.colour + ["A"] * layer.has_alpha if letter in layer.channels]
+        names = [layer.channels[letter] for letter in letters]
+        if layer.part == 0 and (len(names) < len(part.channels()) or part.has_bad_text()):
+            planes = self._some_planes(names)
+        else:
+            planes = self._all_planes(io.BytesIO(part_alone(self.file, part)) if part.offsets_at else self.file)
+        return {letter: planes[name] for letter, name in zip(letters, names, strict=True)}
+
+    def _colour(self, planes: dict[str, np.ndarray]) -> list[np.ndarray]:
+        letters, size = self._layer.colour, self._part.size("dataWindow")
+        if "RY" not in letters:
+            colour = [planes[letter] if letter in planes else np.zeros(size[::-1], np.float16) for letter in letters]
+            return colour * (3 // len(colour))
+        luminance = _as_float32(planes["Y"])
+        red, blue = ((cv2.resize(_as_float32(planes[letter]), size) + 1) * luminance for letter in ("RY", "BY"))
+        weights = to_xyz(self._numbers("chromaticities") or BT709)[1].astype(np.float32)
+        return [red, (luminance - weights[0] * red - weights[2] * blue) / weights[1], blue]
+
+    def _framed(self, samples: np.ndarray) -> np.ndarray:
+        """The part of the data window that lies in the display window, with square pixels."""
+        data, display = (
+            np.reshape(self._part.numbers(name), (2, 2))[:, ::-1] for name in ("dataWindow", "displayWindow")
+        )
+        if (data != display).any():
+            canvas = np.zeros((*self.size[::-1], *samples.shape[2:]), np.float32)
+            low, high = np.maximum(data[0], display[0]), np.minimum(data[1], display[1]) + 1
+            if (high > low).all():
+                shown = samples[tuple(map(slice, low - data[0], high - data[0]))]
+                canvas[tuple(map(slice, low - display[0], high - display[0]))] = shown
+            samples = canvas
+        return with_square_pixels(samples, (*self._numbers("pixelAspectRatio"), 1)[0])
+
+    def _conversion(self, primaries: Chromaticities | None) -> np.ndarray | None:
+        if len(self._layer.colour) > 1:
+            with optional("chromaticities", self.passed_over):
+                return conversion(primaries or self._chromaticities())
+        return None
+
+    def radiance(self, primaries: Chromaticities | None) -> Radiance:
+        if self._part.string("type").startswith(b"deep"):
+            raise HdrkitError("holds deep data, which hdrkit does not read; flatten it first")
+        if (method := self._part.attributes["compression"][1][0]) >= int(OpenEXR.NUM_COMPRESSION_METHODS):
+            raise unread(f"is compressed with OpenEXR's method {method}")
+        check_size(*self._part.size("dataWindow"))
+        pixels = np.empty((*self._part.size("dataWindow")[::-1], 3), np.float32)
+        planes, matrix = self._planes(), self._conversion(primaries)
+        colour = self._colour(planes)
+
+        def interleave(rows: slice) -> None:
+            cv2.merge([_as_float32(plane[rows]) for plane in colour], pixels[rows])
+            if matrix is not None:
+                cv2.transform(pixels[rows], matrix, pixels[rows])
+
+        in_strips(pixels.shape, interleave)
+        alpha = self._framed(np.require(_as_float32(planes["A"]), requirements="W")) if self._layer.has_alpha else None
+        picture = Radiance(self._framed(pixels), alpha, self.capture())
+        return restore_scale(picture, text_of(self._parts[0].string(_SCALE)), self._numbers("whiteLuminance"))
+
+
+def as_half(pixels: np.ndarray, factor: float = 1) -> np.ndarray:
+    return cv2.multiply(pixels.reshape(len(pixels), -1), float(factor), dtype=cv2.CV_16F).reshape(pixels.shape)
+
+
+def encode_exr(picture: Radiance, peak: float) -> list[memoryview]:
+    """Half floats, if they hold `peak`, the largest finite size. In memory, as the library hides a full disk."""
+    header = attributes_of(picture.capture) | {
+        "compression": OpenEXR.PIZ_COMPRESSION,
+        "chromaticities": BT709,
+        "colorInteropID": "lin_rec709_scene",
+        "software": SOFTWARE,
+        _SCALE: picture.scale.value,
+    }
+    if picture.white_luminance:
+        header["whiteLuminance"] = float(picture.white_luminance)
+    samples = np.ascontiguousarray(
+        picture.pixels if picture.alpha is None else np.dstack([picture.pixels, picture.alpha])
+    )
+    samples = as_half(samples) if peak == 0 or _DIMMEST_HALF_PEAK <= peak <= _LARGEST_HALF else samples
+    OpenEXR.File(header, {"RGBA"[: samples.shape[2]]: samples}).write(stream := io.BytesIO())
+    return [stream.getbuffer()]

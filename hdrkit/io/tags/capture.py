@@ -1,0 +1,105 @@
+"""From a file's EXIF, XMP and IPTC to a `Capture`, and from a picture to XMP."""
+
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hdrkit.io.pictures import Capture, Radiance, Scale
+from hdrkit.io.tags.exif import Exif, Tag
+from hdrkit.io.tags.text import number_of, parse_time, positive, text_of
+from hdrkit.io.tags.xmp import Xmp
+
+_LARGEST_ISO = 65535  # Stands for any speed from there up.
+_GPS_LATITUDE = 2
+_IPTC_NAMES = {25: "dc:subject", 80: "dc:creator", 116: "dc:rights", 120: "dc:description"}
+_SPHERE = "GPano:"
+
+
+def _iptc_records(block: bytes) -> Iterator[tuple[int, int, bytes]]:
+    position = 0
+    while block[position : position + 1] == b"\x1c":
+        record, dataset, length = struct.unpack_from(">BBH", block, position + 1)
+        yield record, dataset, block[position + 5 : position + 5 + length]
+        position += 5 + length
+
+
+def parse_iptc(block: bytes) -> Xmp:
+    """Keywords, artist, copyright and caption in the form that came before XMP, under XMP's names."""
+    found: Xmp = {}
+    for record, dataset, value in _iptc_records(block):
+        if record == 2 and dataset in _IPTC_NAMES and (text := text_of(value)):
+            found.setdefault(_IPTC_NAMES[dataset], []).append(text)
+    return found
+
+
+@dataclass
+class Tags:
+    """All that a file says about its picture, other than its colours."""
+
+    exif: Exif = field(default_factory=Exif)
+    xmp: Xmp = field(default_factory=dict)
+
+    def text(self, tag: Tag) -> str:
+        return text_of(self.exif.tags.get(tag))
+
+    def first(self, name: str) -> str:
+        return self.xmp.get(name, [""])[0]
+
+    @property
+    def orientation(self) -> int:
+        return int(number_of(self.exif.tags.get(Tag.Orientation)) or 1)
+
+    def _keywords(self) -> tuple[str, ...]:
+        windows = self.exif.tags.get(Tag.XPKeywords)
+        text = windows.decode("utf-16-le", "replace").rstrip("\0") if isinstance(windows, bytes) else ""
+        return tuple(self.xmp.get("dc:subject") or filter(None, map(str.strip, text.split(";"))))
+
+    def capture(self) -> Capture:
+        """XMP's texts outrank EXIF's, as it is there that editors put them."""
+        exif, offset = self.exif.tags, self.text(Tag.OffsetTimeOriginal)
+        iso = positive(exif.get(Tag.ISOSpeedRatings))
+        if iso in (None, _LARGEST_ISO):
+            iso = positive(exif.get(Tag.RecommendedExposureIndex)) or iso
+        return Capture(
+            time=parse_time(self.text(Tag.DateTimeOriginal), self.text(Tag.SubsecTimeOriginal))
+            or parse_time(self.text(Tag.DateTime)),
+            make=self.text(Tag.Make),
+            model=self.text(Tag.Model),
+            serial=self.text(Tag.BodySerialNumber) or self.text(Tag.CameraSerialNumber),
+            utc_offset=offset if re.fullmatch(r"[-+][0-9]{2}:[0-9]{2}", offset) else "",
+            lens=self.text(Tag.LensModel) or self.first("aux:Lens"),
+            focal_length=positive(exif.get(Tag.FocalLength)),
+            seconds=positive(exif.get(Tag.ExposureTime)),
+            iso=iso,
+            aperture=positive(exif.get(Tag.FNumber)),
+            bias=number_of(exif.get(Tag.ExposureBiasValue)),
+            artist="; ".join(self.xmp.get("dc:creator", ())) or self.text(Tag.Artist),
+            copyright=self.first("dc:rights") or self.text(Tag.Copyright),
+            caption=self.first("dc:description") or self.text(Tag.ImageDescription),
+            keywords=self._keywords(),
+            sphere={name.removeprefix(_SPHERE): self.first(name) for name in self.xmp if name.startswith(_SPHERE)},
+            # A camera with no fix writes the directory all the same.
+            location=self.exif.gps if _GPS_LATITUDE in self.exif.gps else {},
+        )
+
+
+def capture_xmp(capture: Capture) -> Xmp:
+    """The part of a capture that has its home in XMP."""
+    texts = {"dc:creator": capture.artist, "dc:rights": capture.copyright, "dc:description": capture.caption}
+    texts |= {_SPHERE + name: value for name, value in capture.sphere.items()}
+    properties = {name: [text] for name, text in texts.items() if text}
+    return properties | ({"dc:subject": list(capture.keywords)} if capture.keywords else {})
+
+
+def scale_xmp(picture: Radiance) -> Xmp:
+    """What is known of a picture's exposure, for the formats that have no tags for it."""
+    white = {"hdrkit:WhiteLuminance": [repr(float(picture.white_luminance))]} if picture.white_luminance else {}
+    return {"hdrkit:Scale": [picture.scale.value]} | white
+
+
+def restore_scale(picture: Radiance, scale: str, white_luminance: object) -> Radiance:
+    """The picture, with what a file has stored of its exposure."""
+    picture.scale = Scale.__members__.get(scale, picture.scale)
+    picture.white_luminance = positive(white_luminance) or picture.white_luminance
+    return picture
