@@ -12,6 +12,7 @@ _BILINEAR = np.array([0.5, 1, 0.5], np.float32)
 _WINDOW = (5, 5)
 _TINY = np.float32(1e-18)
 _GREEN = 1
+NOISE_FLOOR = 0.002  # Added before the root is taken, which would otherwise blow up the noise around black.
 
 
 def is_bayer(pattern: np.ndarray) -> bool:
@@ -30,7 +31,7 @@ def _along(mosaic: np.ndarray, across: bool) -> tuple[np.ndarray, np.ndarray]:
     return differences, cv2.blur(np.abs(change, out=change), _WINDOW)
 
 
-def bayer_to_rgb(mosaic: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+def _interpolated(mosaic: np.ndarray, pattern: np.ndarray) -> list[np.ndarray]:
     """Green follows edges, after Pekkucuksen and Altunbasak (2010), and red and blue follow green."""
     (across, change_across), (down, change_down) = _along(mosaic, True), _along(mosaic, False)
     green, lacks = mosaic.copy(), {}
@@ -43,7 +44,17 @@ def bayer_to_rgb(mosaic: np.ndarray, pattern: np.ndarray) -> np.ndarray:
             lacks[channel] = np.zeros_like(mosaic)
             lacks[channel][sites] = lack
     red, blue = (green - cv2.sepFilter2D(lacks[channel], -1, _BILINEAR, _BILINEAR) for channel in (0, 2))
-    return cv2.merge([red, green, blue])
+    return [red, green, blue]
+
+
+def bayer_to_rgb(mosaic: np.ndarray, pattern: np.ndarray, floor: float = NOISE_FLOOR) -> np.ndarray:
+    """From white-balanced float32 light with 1 as white, and the 2x2 channels that it starts with.
+
+    It works on square roots. In linear light, the errors beside a bright edge would swamp its dark side.
+    """
+    lifted = mosaic + np.float32(floor)
+    roots = np.copysign(np.sqrt(np.abs(lifted)), lifted)
+    return cv2.merge([plane * np.abs(plane) - np.float32(floor) for plane in _interpolated(roots, pattern)])
 
 
 def pattern_to_rgb(mosaic: np.ndarray, channels: np.ndarray) -> np.ndarray:

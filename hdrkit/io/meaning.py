@@ -21,6 +21,7 @@ from hdrkit.color.transfer import (
     srgb_to_linear,
 )
 from hdrkit.io.failures import optional
+from hdrkit.io.halves import as_float32
 from hdrkit.io.pictures import Scale
 from hdrkit.io.tags.icc import CURVE_SIGNALS, Profile, read_profile
 
@@ -87,7 +88,7 @@ class Meaning:
         table = None if dtype.kind == "f" else self.table(dtype)[:, None]
 
         def decode(samples: np.ndarray) -> np.ndarray:
-            light = self.curve(samples.astype(np.float32)) if table is None else cv2.LUT(samples, table)
+            light = self.curve(as_float32(samples).copy()) if table is None else cv2.LUT(samples, table)
             if self.transfer == Transfer.HLG:
                 light = hlg_scene_to_nits(light * _HLG_SCENE_WHITE) / REFERENCE_WHITE
             return light.astype(np.float32, copy=False)

@@ -16,6 +16,7 @@ from hdrkit.io.formats.base import unread
 from hdrkit.io.formats.libraw import LibRaw
 from hdrkit.io.formats.raw import RawFile, Readout, camera_to_bt709
 from hdrkit.io.formats.tiff import ExtraTag, TiffStructure, encode_tiff, rationals
+from hdrkit.io.halves import as_half
 from hdrkit.io.pictures import Radiance, check_size
 from hdrkit.io.strips import in_strips
 from hdrkit.io.tags.capture import scale_xmp
@@ -152,8 +153,7 @@ def encode_dng(picture: Radiance, peak: float) -> list[memoryview]:
     samples = np.empty(picture.pixels.shape, np.float16)
 
     def convert(rows: slice) -> None:
-        flat = cv2.transform(picture.pixels[rows], matrix).reshape(rows.stop - rows.start, -1)
-        cv2.multiply(flat, 1.0, samples[rows].reshape(flat.shape), dtype=cv2.CV_16F)
+        samples[rows] = as_half(cv2.transform(picture.pixels[rows], matrix))
 
     in_strips(samples.shape, convert)
     tags: list[ExtraTag] = [

@@ -18,6 +18,7 @@ from hdrkit.io.formats.exr_header import part_alone, read_parts
 from hdrkit.io.formats.exr_layers import finished_layer, layers_of, named_layer
 from hdrkit.io.formats.exr_tags import attributes_of, capture_of
 from hdrkit.io.formats.light import LightFile, with_square_pixels
+from hdrkit.io.halves import as_float32, as_half
 from hdrkit.io.meaning import conversion
 from hdrkit.io.pictures import Capture, Radiance, check_size
 from hdrkit.io.strips import in_strips
@@ -41,13 +42,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=lambda: OpenEXR.set_global_thread_count(0), after_in_parent=_start_threads, after_in_child=_start_threads
     )
-
-
-def _as_float32(samples: np.ndarray) -> np.ndarray:
-    """OpenCV converts half floats many times as fast as NumPy."""
-    if samples.dtype == np.float16:
-        return cv2.multiply(samples, 1.0, dtype=cv2.CV_32F).reshape(samples.shape)
-    return samples.astype(np.float32, copy=False)
 
 
 class Exr(LightFile):
@@ -135,8 +129,8 @@ class Exr(LightFile):
         if "RY" not in letters:
             colour = [planes[letter] if letter in planes else np.zeros(size[::-1], np.float16) for letter in letters]
             return colour * (3 // len(colour))
-        luminance = _as_float32(planes["Y"])
-        red, blue = ((cv2.resize(_as_float32(planes[letter]), size) + 1) * luminance for letter in ("RY", "BY"))
+        luminance = as_float32(planes["Y"])
+        red, blue = ((cv2.resize(as_float32(planes[letter]), size) + 1) * luminance for letter in ("RY", "BY"))
         weights = to_xyz(self._numbers("chromaticities") or BT709)[1].astype(np.float32)
         return [red, (luminance - weights[0] * red - weights[2] * blue) / weights[1], blue]
 
@@ -171,18 +165,14 @@ class Exr(LightFile):
         colour = self._colour(planes)
 
         def interleave(rows: slice) -> None:
-            cv2.merge([_as_float32(plane[rows]) for plane in colour], pixels[rows])
+            cv2.merge([as_float32(plane[rows]) for plane in colour], pixels[rows])
             if matrix is not None:
                 cv2.transform(pixels[rows], matrix, pixels[rows])
 
         in_strips(pixels.shape, interleave)
-        alpha = self._framed(np.require(_as_float32(planes["A"]), requirements="W")) if self._layer.has_alpha else None
+        alpha = self._framed(np.require(as_float32(planes["A"]), requirements="W")) if self._layer.has_alpha else None
         picture = Radiance(self._framed(pixels), alpha, self.capture())
         return restore_scale(picture, text_of(self._parts[0].string(_SCALE)), self._numbers("whiteLuminance"))
-
-
-def as_half(pixels: np.ndarray, factor: float = 1) -> np.ndarray:
-    return cv2.multiply(pixels.reshape(len(pixels), -1), float(factor), dtype=cv2.CV_16F).reshape(pixels.shape)
 
 
 def encode_exr(picture: Radiance, peak: float) -> list[memoryview]:

@@ -88,7 +88,9 @@ class Readout:
         # Colour differences are smooth only under white balance, which is undone afterwards.
         mosaic *= _tiled(self.white_balance[self.pattern][..., None], wider, width)[..., 0]
         if demosaic.is_bayer(self.pattern):
-            rgb = demosaic.bayer_to_rgb(mosaic, self.pattern)
+            rgb = demosaic.bayer_to_rgb(
+                mosaic, self.pattern, 0 if self.values.dtype.kind == "f" else demosaic.NOISE_FLOOR
+            )
         else:
             rgb = demosaic.pattern_to_rgb(mosaic, _tiled(self.pattern[..., None], wider, width)[..., 0])
         rgb = cv2.transform(rgb[rows.start - wider.start : rows.stop - wider.start], np.diag(1 / self.white_balance))
