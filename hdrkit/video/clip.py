@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
@@ -17,7 +17,7 @@ from hdrkit.video.frames import TIME_TOLERANCE, CodedFrame, Reading
 from hdrkit.video.geometry import Geometry
 from hdrkit.video.integrity import DAMAGED, Integrity
 from hdrkit.video.libav import file_url, fraction
-from hdrkit.video.signal import guessed_transfer, signal_of, stated_transfer, tag_matrix
+from hdrkit.video.signal import guessed_transfer, is_untagged, signal_of, stated_transfer, tag_matrix
 from hdrkit.video.timeline import INTERLEAVING, Restart, Timeline
 
 # Playlists are left out, as they would make FFmpeg open other files and addresses.
@@ -130,11 +130,12 @@ class Clip:
         return f"ends before the start at {start:g} s" if start else "its video has no frame that can be decoded"
 
     def _transfer(self, picture: av.VideoFrame) -> str:
-        transfer = self._reading.transfer or stated_transfer(picture) or self._base_layer_transfer or self._guessed
-        if transfer is None and (transfer := guessed_transfer(picture)) != "sdr":
-            self._guessed = transfer
-            notices.warning("%s: the transfer is untagged; guessing PQ (--transfer overrides)", self.path)
-        return transfer
+        transfer = self._reading.transfer or stated_transfer(picture) or self._base_layer_transfer
+        if transfer := transfer or (self._guessed if is_untagged(picture) else None):
+            return transfer
+        if (guess := guessed_transfer(picture)) != "sdr":
+            self._guessed = guess
+        return guess
 
     def _seconds(self, ticks: int | None) -> float:
         return (ticks or 0) * float(self.time_base)
@@ -152,7 +153,7 @@ class Clip:
             self.container.seek(int((target - timeline.offset) / self.time_base), stream=self.stream)
             timeline.sought()
             self._integrity.sought()
-        yield from self.container.demux(streams)
+        yield from self.container.demux(*streams)
 
     def _video_packets(self, timeline: Timeline) -> Iterator[av.Packet | Restart]:
         """Those that the part needs. The other tracks' go to `packets`."""
@@ -204,9 +205,9 @@ class Clip:
             tag_matrix(picture, self._transfer(picture))
             yield picture
 
-    def frames(self) -> Iterator[CodedFrame]:
+    def frames(self) -> Generator[CodedFrame, None, None]:
         """The frames of the part, which starts with the one that is on screen at its start."""
-        reading, begun = self._reading, False
+        reading, begun, announced = self._reading, False, False
         with self._blaming_the_file():
             for picture in self._pictures:
                 pts, duration = picture.pts or 0, picture.duration or self._frame_ticks
@@ -215,6 +216,9 @@ class Clip:
                     self._end = self._seconds(pts) + (reading.duration or math.inf)
                 elif self._seconds(pts) > self._end - TIME_TOLERANCE:
                     break
+                if self._guessed and not announced:
+                    notices.warning("%s: the transfer is untagged; guessing PQ (--transfer overrides)", self.path)
+                    announced = True
                 if begun or self._seconds(pts) >= reading.start - reading.lead_in:
                     signal = signal_of(picture, self._transfer(picture), reading.color_space)
                     yield CodedFrame(picture, signal, pts, duration, lead_in=not begun)

@@ -2,83 +2,60 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import av
+import cv2
 import numpy as np
 
-from hdrkit.color.primaries import BT709
-from hdrkit.errors import HdrkitError, notices
-from hdrkit.io.folders import files_in
-from hdrkit.io.output import atomic, check_target, scratch
-from hdrkit.io.read import HDR_SUFFIXES, read_radiance
-from hdrkit.io.write import check_format
-from hdrkit.runtime.threads import ahead, batched, parallel_map
-from hdrkit.video.encoder import Encoding, encode, video_frame
-from hdrkit.video.mapper import VideoToneMapper
-from hdrkit.video.mux import CONTAINERS, mux
-from hdrkit.video.planes import Graded, PlaneGrader, from_rgb
-from hdrkit.video.signal import MATRIX_709, TRANSFERS
-from hdrkit.video.source import Clip, even
+from hdrkit.errors import HdrkitError
+from hdrkit.io.output import atomic, check_target
+from hdrkit.io.pictures import Capture
+from hdrkit.io.suffixes import check_format
+from hdrkit.runtime.network import open_network
+from hdrkit.runtime.threads import ahead
+from hdrkit.tonemapping.look import Look
+from hdrkit.video.encoding import DEFAULT_CRF, Encoding
+from hdrkit.video.exposure import MEMORY
+from hdrkit.video.frames import TIME_TOLERANCE, CodedFrame
+from hdrkit.video.grading import Grader
+from hdrkit.video.pictures import Picture, sdr_pictures
+from hdrkit.video.sequence import Sequence
+from hdrkit.video.signal import MATRIX_709, to_ycbcr
+from hdrkit.video.source import Source, open_source
+from hdrkit.video.tables import sdr_signal
+from hdrkit.video.writer import CONTAINERS, OUTPUT_FORMATS, Writer
 
-_BATCH_PIXELS = 12_500_000
 Progress = Callable[[int, int | None], None]
+_STILL_BITS = 10  # Of the planes from which a single frame is written.
 
 
-def _batch_size(width: int, height: int) -> int:
-    return int(np.clip(_BATCH_PIXELS // (width * height), 2, 8))
+def _write_still(picture: Picture, source: Source, output: Path, deep: bool, overwrite: bool) -> None:
+    from hdrkit.io.write import write_display
 
-
-def _from_clip(clip: Clip, mapper: VideoToneMapper) -> Iterator[list[av.VideoFrame]]:
-    signal, size = clip.signal, _batch_size(clip.first.width, clip.first.height)
-    if signal.transfer == "sdr":
-        notices.warning("%s: already SDR; converting without tone mapping", clip.path)
-    unchanged = (signal.transfer, signal.primaries, signal.matrix, signal.full_range) == (
-        "sdr",
-        BT709,
-        MATRIX_709,
-        False,
+    frame = CodedFrame(picture.planes, sdr_signal(_STILL_BITS), picture.pts, picture.duration)
+    shown = cv2.transform(frame.signal.normalised(frame.codes()), np.linalg.inv(to_ycbcr(MATRIX_709)))
+    if source.aspect != 1:  # A picture's pixels are square.
+        shown = cv2.resize(shown, None, fx=min(float(source.aspect), 1), fy=min(float(1 / source.aspect), 1))
+    codes = np.uint16 if deep else np.uint8
+    write_display(
+        output, (shown.clip(0, 1) * np.iinfo(codes).max).round().astype(codes), Capture(), overwrite=overwrite
     )
-    grade = None if unchanged else PlaneGrader(signal)
-
-    def prepare(frame: av.VideoFrame) -> Graded:
-        planes = clip.planes(frame)
-        return grade(*planes) if grade else Graded.of_codes(planes, signal.bits)
-
-    with closing(ahead(batched(clip.frames(), size))) as batches:
-        for batch in batches:
-            graded = parallel_map(prepare, batch)
-            lumas = [frame.luma(frame.guide) for frame in graded] if signal.transfer == "sdr" else mapper.lumas(graded)
-            yield [
-                video_frame((luma, *frame.chroma), clip.turn, source.pts or 0, source.duration)
-                for source, frame, luma in zip(batch, graded, lumas, strict=True)
-            ]
 
 
-def _from_files(paths: list[Path], mapper: VideoToneMapper) -> Iterator[list[av.VideoFrame]]:
-    shape = None
-    with closing(ahead(read_radiance(path).pixels for path in paths)) as pictures:
-        for index, (path, pixels) in enumerate(zip(paths, pictures, strict=True)):
-            if pixels.shape != (shape := shape or pixels.shape):
-                raise HdrkitError(
-                    f"{path}: its size is {pixels.shape[1]}x{pixels.shape[0]}, but {paths[0]} is {shape[1]}x{shape[0]}"
-                )
-            frame = from_rgb(even(mapper.grade(pixels)))
-            yield [video_frame((mapper.lumas([frame])[0], *frame.chroma), np.eye(2), index, 1)]
-
-
-def frame_rate(fps: float | Fraction | str) -> Fraction:
-    """A rate from a number or a fraction. 23.976, 29.97 and their like mean the exact NTSC rates."""
-    try:
-        rate = Fraction(fps).limit_denominator(1001)
-    except (ValueError, ArithmeticError):
-        rate = Fraction(0)
-    if not 0.01 <= rate <= 1000:
-        raise HdrkitError(f"--fps must be a number from 0.01 to 1000, not {fps}")
-    ntsc = Fraction(round(rate) * 1000, 1001)
-    return ntsc if round(rate) in (24, 30, 48, 60, 120) and abs(rate - ntsc) < 0.005 else rate
+def _write_clip(pictures: Iterator[Picture], writer: Writer, count: int | None, progress: Progress | None) -> int:
+    done = 0
+    with closing(writer):
+        for done, picture in enumerate(pictures, 1):
+            writer.write(picture.planes, picture.pts, picture.duration)
+            if progress:
+                progress(done, count and max(count, done))
+        writer.finish()
+    return done
 
 
 def convert_video(
@@ -88,47 +65,53 @@ def convert_video(
     buffer: bool = True,
     transfer: str | None = None,
     fps: float | Fraction | str | None = None,
-    codec: str = "h264",
-    crf: float = 18,
+    layer: str | None = None,
+    color_space: str | None = None,
+    start: float = 0,
+    duration: float | None = None,
+    max_size: int | None = None,
+    codec: str | None = None,
+    encoder: str | None = None,
+    bits: int | None = None,
+    crf: float = DEFAULT_CRF,
     preset: str = "veryfast",
+    keep_location: bool = False,
     overwrite: bool = False,
     device: str = "auto",
     weights: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
+    **look: Any,
 ) -> int:
-    """Convert a clip, or a folder of EXR or HDR frames at `fps`, to SDR. Returns the number of frames.
+    """Convert a clip, or a folder of EXR or HDR frames, to SDR. Returns the number of frames.
 
-    `progress` is called with the frames done and their expected number.
+    An `output` that names a picture gets the one frame at `start`. `look` takes `tonemap`'s options. `progress` is
+    called with the frames done and their expected number.
     """
-    source, output, encoding = Path(source), Path(output), Encoding(codec, crf, preset)
-    if transfer not in (None, *TRANSFERS):
-        raise HdrkitError(f"the transfer is one of {', '.join(TRANSFERS)}, not {transfer}")
-    container = CONTAINERS[check_format(output, tuple(CONTAINERS))]
-    check_target(output, [source], overwrite)
-    mapper = VideoToneMapper(buffer=buffer, scene_linear=source.is_dir(), device=device, weights=weights)
-    with ExitStack() as stack:
-        if source.is_dir():
-            paths = files_in(source, HDR_SUFFIXES, "EXR or HDR frames")
-            if fps is None:
-                raise HdrkitError(f"{source}: a folder of frames needs --fps")
-            clip, rate, aspect, count = None, frame_rate(fps), Fraction(1), len(paths) or None
-            time_base, batches = 1 / rate, _from_files(paths, mapper)
-        else:
-            clip = stack.enter_context(closing(Clip(source, transfer)))
-            time_base, rate, count, batches = clip.time_base, clip.rate, clip.count, _from_clip(clip, mapper)
-            aspect = clip.aspect if clip.turn[0, 0] else 1 / clip.aspect
-        partial, picture = stack.enter_context(atomic(output)), stack.enter_context(scratch(output))
-        ready = stack.enter_context(closing(ahead(batches)))
+    path, output, encoding = Path(source), Path(output), Encoding(codec, encoder, bits, crf, preset)
+    container = CONTAINERS.get(check_format(output, OUTPUT_FORMATS))
+    if container == "mp4" and encoding.family == "prores":
+        raise HdrkitError(f"{output}: MP4 does not hold ProRes; write .mov or .mkv")
+    if container == "mov" and encoding.family == "av1":
+        raise HdrkitError(f"{output}: QuickTime does not hold AV1; write .mp4 or .mkv")
+    check_target(output, [path, Path(weights)] if weights else [path], overwrite)
+    grader = Grader(open_network("tonemap", weights, device), Look(**look), buffer)
+    reading = {"transfer": transfer, "fps": fps, "layer": layer, "color_space": color_space, "max_size": max_size}
+    part = {"start": start, "duration": duration if container else 2 * TIME_TOLERANCE, "lead_in": MEMORY * buffer}
+    pixel_format = encoding.pixel_format if container else f"yuv{encoding.subsampling}p{_STILL_BITS}le"
 
-        def counted() -> Iterator[av.VideoFrame]:
-            for done, frame in enumerate((frame for batch in ready for frame in batch), 1):
-                yield frame
-                if progress:
-                    progress(done, count)
-
-        try:
-            written = encode(counted(), picture, time_base, rate, aspect, encoding)
-        except av.FFmpegError as error:
-            raise HdrkitError(f"{output}: cannot write: {error.strerror}") from error
-        mux(picture, clip, partial, container, codec == "hevc")
-    return written
+    with (
+        open_source(path, **reading, **part, subsampling=encoding.subsampling, tracks=bool(container)) as clip,
+        closing(ahead(sdr_pictures(clip, grader, buffer, pixel_format))) as pictures,
+    ):
+        if isinstance(clip, Sequence) and not clip.rate_is_known and (container or start):
+            raise HdrkitError(f"{path}: a folder of frames needs --fps, as its files state no rate")
+        first = next(pictures)
+        if container is None:
+            _write_still(first, clip, output, (bits or 8) > 8, overwrite)
+            return 1
+        with atomic(output, overwrite=overwrite) as partial:
+            try:
+                writer = Writer(partial, container, clip, encoding, first.pts if start else 0, duration, keep_location)
+                return _write_clip(chain([first], pictures), writer, clip.count, progress)
+            except av.FFmpegError as error:
+                raise HdrkitError(f"{output}: cannot write: {error.strerror}") from error

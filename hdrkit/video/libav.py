@@ -29,7 +29,7 @@ def padded_planes(picture: av.VideoFrame) -> list[np.ndarray]:
     """The planes with the padding at the end of each row, which makes them contiguous."""
     sample = np.dtype(np.uint8 if picture.format.components[0].bits == 8 else np.uint16)
     return [
-        np.ndarray((plane.height, plane.line_size // sample.itemsize), sample, memoryview(plane))  # type: ignore[arg-type]
+        np.ndarray((plane.height, plane.line_size // sample.itemsize), sample, memoryview(plane))
         for plane in picture.planes
     ]
 

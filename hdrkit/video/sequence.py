@@ -1,9 +1,8 @@
 """A folder of EXR or HDR pictures as a source of frames."""
 
 import math
-import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from itertools import groupby, pairwise
@@ -13,9 +12,9 @@ import cv2
 import numpy as np
 
 from hdrkit.errors import HdrkitError, notices
+from hdrkit.io import read
 from hdrkit.io.folders import files_in
-from hdrkit.io.pictures import Radiance
-from hdrkit.io.read import HDR_SUFFIXES, read_radiance
+from hdrkit.io.suffixes import HDR_SUFFIXES
 from hdrkit.runtime.threads import CORES
 from hdrkit.tonemapping.repair import repaired
 from hdrkit.video.frames import TIME_TOLERANCE, LinearFrame, Reading
@@ -27,10 +26,6 @@ _SLOWEST, _FASTEST = 0.01, 1000
 _NTSC_SLOWING = Fraction(1000, 1001)
 _NTSC_RATES, _NTSC_TOLERANCE = (24, 30, 48, 60, 120), 0.005
 _READERS = min(CORES, 8)
-
-# What there is to say of a sequence's files, such as which layer is taken, is said of the first one only.
-_reader = threading.local()
-notices.addFilter(lambda record: not getattr(_reader, "quiet", False))
 
 
 def frame_rate(fps: float | Fraction | str) -> Fraction:
@@ -46,7 +41,7 @@ def frame_rate(fps: float | Fraction | str) -> Fraction:
 
 
 def _stated_rate(path: Path) -> Fraction | None:
-    rate = None
+    rate = read.frame_rate(path)
     return frame_rate(rate) if rate and _SLOWEST <= rate <= _FASTEST else None
 
 
@@ -88,7 +83,9 @@ class Sequence:
             raise HdrkitError(f"{path}: ends before the start at {reading.start:g} s")
         self.count: int | None = len(self.part)
 
-        height, width = self._picture(self.files[0], quietly=False).pixels.shape[:2]
+        # What there is to say of the files, such as which layer is taken, is said of the first one only.
+        first_picture = read.read_radiance(self.files[0], reading.layer, reading.color_space)
+        height, width = first_picture.pixels.shape[:2]
         self._file_size = width, height
         self._reduced_size = width, height = bounded(self._file_size, reading.max_size)
         self.size: Size = width + width % 2, height + height % 2
@@ -96,16 +93,9 @@ class Sequence:
     def close(self) -> None:
         """No file stays open."""
 
-    def _picture(self, path: Path, quietly: bool) -> Radiance:
-        _reader.quiet = quietly
-        try:
-            return read_radiance(path, self._reading.layer)
-        finally:
-            _reader.quiet = False
-
     def read(self, index: int) -> LinearFrame:
         """Any one frame."""
-        picture = self._picture(self.files[index], quietly=True)
+        picture = read.read_radiance(self.files[index], self._reading.layer, self._reading.color_space, notes=False)
         height, width = picture.pixels.shape[:2]
         if (width, height) != self._file_size:
             expected = "x".join(map(str, self._file_size))
@@ -117,7 +107,7 @@ class Sequence:
             pixels = np.pad(pixels, [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)], "edge")
         return LinearFrame(pixels, picture.scale, index, lead_in=index < self.part.start)
 
-    def read_many(self, indices: Iterable[int]) -> Iterator[LinearFrame]:
+    def read_many(self, indices: Iterable[int]) -> Generator[LinearFrame, None, None]:
         """Frames in the order given, of which several are decoded at a time."""
         pool = ThreadPoolExecutor(_READERS)
         coming: deque[tuple[list[int], Future[LinearFrame]]] = deque()
@@ -138,6 +128,6 @@ class Sequence:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def frames(self) -> Iterator[LinearFrame]:
+    def frames(self) -> Generator[LinearFrame, None, None]:
         first = max(self.part.start - math.ceil(self._reading.lead_in * self.rate), 0)
         return self.read_many(range(first, self.part.stop))

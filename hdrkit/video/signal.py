@@ -8,19 +8,17 @@ import cv2
 import numpy as np
 
 from hdrkit.color import camera_logs, h273
-from hdrkit.color.primaries import luminance, to_bt709
+from hdrkit.color.primaries import to_bt709
 from hdrkit.color.spaces import BT709, BT2020, Chromaticities, ColorSpace
 from hdrkit.color.transfer import REFERENCE_WHITE, hlg_scene_to_nits, hlg_to_scene, pq_to_nits
 from hdrkit.errors import HdrkitError
-from hdrkit.tonemapping.colour import reproduce
-from hdrkit.tonemapping.curve import anchored_curve
 
-_DISPLAY_GAMMA = 2.4  # ITU-R BT.1886.
+DISPLAY_GAMMA = 2.4  # ITU-R BT.1886.
 # From a channel's signal to nits; for HLG to scene light, and for SDR to 0..1.
 _CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "pq": pq_to_nits,
     "hlg": hlg_to_scene,
-    "sdr": lambda signal: signal.clip(0, 1) ** _DISPLAY_GAMMA,
+    "sdr": lambda signal: signal.clip(0, 1) ** DISPLAY_GAMMA,
     "apple-log": lambda signal: REFERENCE_WHITE * camera_logs.apple_log_to_linear(signal),
     "s-log3": lambda signal: REFERENCE_WHITE * camera_logs.s_log3_to_linear(signal),
     "v-log": lambda signal: REFERENCE_WHITE * camera_logs.v_log_to_linear(signal),
@@ -49,13 +47,6 @@ def to_ycbcr(matrix: tuple[float, float]) -> np.ndarray:
     return np.array([luma, ([0, 0, 1] - luma) / (2 - 2 * blue), ([1, 0, 0] - luma) / (2 - 2 * red)], np.float32)
 
 
-def graded(nits: np.ndarray) -> np.ndarray:
-    """BT.709 light through the anchored curve and the colour rule, as R'G'B' in 0..1."""
-    level = luminance(nits)
-    # Phones put whole walls and skies above reference white, and those must not turn pastel.
-    return cv2.merge(reproduce(list(cv2.split(nits)), level, anchored_curve(level), whitening=0.3))
-
-
 @dataclass(frozen=True)
 class Signal:
     """`matrix` is the weights of red and blue in luma."""
@@ -69,6 +60,11 @@ class Signal:
     @property
     def hdr(self) -> bool:
         return self.transfer != "sdr"
+
+    @property
+    def rendered(self) -> bool:
+        """Whether its light is that of a screen, and not that of the scene."""
+        return self.transfer not in _LOG_GAMUTS
 
     @property
     def zero(self) -> np.ndarray:
@@ -95,11 +91,6 @@ class Signal:
         linear = hlg_scene_to_nits(linear) if self.transfer == "hlg" else linear
         return cv2.transform(linear, to_bt709(self.primaries)).clip(0)
 
-    def display(self, codes: np.ndarray) -> np.ndarray:
-        """(height, width, 3) codes as BT.709 R'G'B' in 0..1."""
-        light = self.light(codes)
-        return light.clip(0, 1) ** (1 / 2.4) if self.transfer == "sdr" else graded(light)
-
 
 def _bits(picture: av.VideoFrame) -> int:
     return picture.format.components[0].bits
@@ -114,9 +105,13 @@ def stated_transfer(picture: av.VideoFrame) -> str | None:
     return _STATED_TRANSFERS.get(picture.color_trc)  # type: ignore[call-overload]
 
 
+def is_untagged(picture: av.VideoFrame) -> bool:
+    return picture.color_trc in _UNTAGGED
+
+
 def guessed_transfer(picture: av.VideoFrame) -> str:
     """PQ for a picture that has no transfer tag but other signs of HDR, and otherwise SDR."""
-    if picture.color_trc not in _UNTAGGED or _bits(picture) <= 8:
+    if not is_untagged(picture) or _bits(picture) <= 8:
         return "sdr"
     return "pq" if _wide_gamut(picture) or any("MASTERING" in kind.name for kind in picture.side_data) else "sdr"
 

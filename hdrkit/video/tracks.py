@@ -29,6 +29,7 @@ _AAC_LAYOUTS = ("mono", "stereo", "3.0", "4.0", "5.0", "5.1", "7.1", "7.1")  # F
 _AAC_RATES = (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000)
 _USUAL_SAMPLE_RATE = 48000
 _AAC_BITS_PER_CHANNEL = 96_000
+_STEADY_CLOCK = "async=1"  # Ignores the rounding of timestamps, and fills real gaps with silence.
 _PRIMING = 0.1  # Seconds of sound before the start that a decoder needs, and an MP4's edit list hides.
 
 
@@ -52,7 +53,7 @@ class Track:
         if self.stream.type == "subtitle" and (pts + duration) * tick > length:
             duration = round(length / tick) - pts
         if -self._lead <= pts * tick < length and pts >= self._written_to:
-            self._written_to = pts + (max(duration // 2, 1) if self.stream.type == "audio" else 0)
+            self._written_to = pts + (duration // 2 if self.stream.type == "audio" else 0)
             packet.pts, packet.dts, packet.duration = pts, pts, duration
             yield from self._converted(packet)
 
@@ -63,6 +64,7 @@ class Track:
 class _ConvertedSound(Track):
     def __init__(self, source: av.AudioStream, output: OutputContainer) -> None:
         self._decoder = decoder = source.codec_context
+        self._time_base = fraction(source.time_base)
         self._rate = decoder.sample_rate if decoder.sample_rate in _AAC_RATES else _USUAL_SAMPLE_RATE
         self.layout = _AAC_LAYOUTS[min(decoder.channels, len(_AAC_LAYOUTS)) - 1]
         super().__init__(output.add_stream("aac", self._rate, layout=self.layout), lead=0)
@@ -74,12 +76,14 @@ class _ConvertedSound(Track):
         kind = sound.layout.name, sound.format.name, sound.sample_rate
         if kind not in self._filters:
             source = "channel_layout={}:sample_fmt={}:sample_rate={}".format(*kind)
-            filters = [("abuffer", f"{source}:time_base={fraction(sound.time_base)}")]
+            filters = [("abuffer", f"{source}:time_base={self._time_base}")]
             if sound.layout.name == f"{sound.layout.nb_channels} channels":  # With no places, there is no mixing.
                 channels = range(min(sound.layout.nb_channels, len(_AAC_LAYOUTS)))
                 filters += [("pan", "|".join([self.layout, *(f"c{index}=c{index}" for index in channels)]))]
             wanted = f"sample_fmts=fltp:sample_rates={self._rate}:channel_layouts={self.layout}"
-            self._filters = {kind: FilterChain([*filters, ("aformat", wanted), ("abuffersink", "")])}
+            self._filters = {
+                kind: FilterChain([*filters, ("aresample", _STEADY_CLOCK), ("aformat", wanted), ("abuffersink", "")])
+            }
         return self._filters[kind]
 
     def _converted(self, packet: av.Packet) -> Iterator[av.Packet]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 
 from hdrkit.errors import HdrkitError, notices
+from hdrkit.io.suffixes import DISPLAY_FORMATS
 from hdrkit.video import tags
 from hdrkit.video.clip import Clip
 from hdrkit.video.encoding import Encoding
@@ -18,6 +19,7 @@ from hdrkit.video.source import Source
 from hdrkit.video.tracks import Track, add_tracks
 
 CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
+OUTPUT_FORMATS = (*CONTAINERS, *DISPLAY_FORMATS)
 _FINEST_MOVIE_SCALE = 1_000_000
 
 
@@ -79,7 +81,6 @@ class Writer:
         if encoding.family == "hevc" and self._container != "matroska":
             stream.codec_context.codec_tag = "hvc1"  # Apple's players refuse the other one.
         encoding.start(stream, source.size, source.aspect, source.rate, source.time_base)
-        stream.sample_aspect_ratio = source.aspect
         self._file.start_encoding()
 
     def _carry_over(self, clip: Clip) -> None:
@@ -87,8 +88,8 @@ class Writer:
         self._video.metadata.update(tags.track_tags(clip.stream.metadata))
         self._video.disposition = av.stream.Disposition.default
         skipped = self._origin * clip.time_base
-        places = clip.stream, clip.container, *clip.container.streams.data
-        stated = (x for place in places for name, x in place.metadata.items() if name.lower() == "timecode")
+        places = [clip.stream.metadata, clip.container.metadata, *(s.metadata for s in clip.container.streams.data)]
+        stated = (x for place in places for name, x in place.items() if name.lower() == "timecode")
         if timecode := tags.later_timecode(next(stated, ""), round(skipped * clip.rate), clip.rate):
             self._video.metadata["timecode"] = timecode
         start = float(skipped) - clip.clock_offset

@@ -1,0 +1,101 @@
+"""Deciding each frame's exposure and local gain, with the buffer of what its shot has shown so far."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdrkit.color.primaries import luminance
+from hdrkit.io.pictures import Radiance, Scale
+from hdrkit.runtime.network import Network
+from hdrkit.tonemapping import paper
+from hdrkit.tonemapping.curve import LogCurve
+from hdrkit.tonemapping.look import Look
+from hdrkit.tonemapping.mapper import Held, ToneMapper
+from hdrkit.tonemapping.metering import Metering, metered
+from hdrkit.video.exposure import FollowingExposure
+from hdrkit.video.motion import Motion, motion_between
+from hdrkit.video.steadying import SteadyGrid
+from hdrkit.video.views import View
+
+_NETWORK_INTERVAL = 0.19  # Seconds. A grid fits edges wherever they move, so the network need not see every frame.
+
+
+@dataclass(frozen=True)
+class Grade:
+    """What to do to one frame. `motion` is None at a shot's first, and `grid` with weights of the paper's preset."""
+
+    mapper: ToneMapper
+    metering: Metering
+    grid: np.ndarray | None
+    motion: Motion | None
+
+
+@dataclass
+class _Shot:
+    view: View
+    exposure: FollowingExposure
+    motion: Motion | None = None
+    grid: SteadyGrid | None = None
+    features: Held | None = None  # TFR's.
+    unseen: float = 0  # Seconds since the network last saw a frame.
+
+
+class Grader:
+    """Takes the views of a clip's frames, in order. Without `buffer`, each is a shot of its own."""
+
+    def __init__(self, network: Network, look: Look, buffer: bool) -> None:
+        self._network, self._look, self._buffer = network, look, buffer
+        self._shot: _Shot | None = None
+
+    def reset(self) -> None:
+        self._shot = None
+
+    def _mapper(self, view: View) -> ToneMapper:
+        return ToneMapper(self._network, self._look, rendered=view.scale == Scale.display)
+
+    def meter(self, view: View) -> Metering:
+        """The exposure and white balance of a frame on its own."""
+        key = (lambda proxy: 0.0) if paper.is_paper(self._network) else self._mapper(view).key
+        return metered(Radiance(view.proxy(), scale=view.scale), view.proxy(), self._look, key)
+
+    def __call__(self, view: View, seconds: float, fixed: Metering | None = None) -> Grade:
+        """The grade of the next frame, which comes `seconds` after the last. `fixed` replaces the exposure."""
+        shot, mapper = self._shot, self._mapper(view)
+        motion = motion_between(shot.view, view, shot.motion) if shot and shot.view.scale == view.scale else None
+        if shot is None or motion is None:
+            shot = _Shot(view, FollowingExposure(fixed or self.meter(view)))
+        shot.view, shot.motion, shot.unseen = view, motion, shot.unseen + seconds
+        self._shot = shot if self._buffer else None
+
+        if shot.grid and motion:
+            shot.grid.follow(motion)
+        due = motion is None or shot.unseen >= _NETWORK_INTERVAL
+        if due and motion and not fixed:
+            shot.exposure.aim_at(self.meter(view))
+        metering = fixed or shot.exposure.after(seconds)
+        if due:
+            shot.unseen = 0
+        if paper.is_paper(self._network):
+            return Grade(mapper, metering, None, motion)
+        if due or shot.grid is None:
+            gains, shot.features = mapper.grid(metering.exposed(view.proxy()), shot.features)
+            shot.grid = shot.grid or SteadyGrid(gains)
+            shot.grid.aim_at(gains)
+        return Grade(mapper, metering, shot.grid.after(seconds), motion)
+
+
+class PaperPainter:
+    """Has weights of the paper's preset draw every pixel. A shot keeps its first frame's input curve."""
+
+    def __init__(self) -> None:
+        self._curve: LogCurve | None = None
+        self._features: list[Held] | None = None
+
+    def __call__(self, light: np.ndarray, grade: Grade) -> np.ndarray:
+        """R'G'B' in 0..1."""
+        light = grade.metering.exposed(light)
+        level = luminance(light)
+        if grade.motion is None or self._curve is None:
+            self._curve, self._features = LogCurve.fit(level), None
+        shown, self._features = paper.drawn(grade.mapper.network, self._curve(level), self._features)
+        return paper.coloured(light, shown, self._curve, grade.mapper.look)

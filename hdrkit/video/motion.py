@@ -1,0 +1,90 @@
+"""How the view moved from one frame to another, and whether a cut lies between them."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hdrkit.video.views import View
+
+_BLUR = (5, 5), 1.0
+_MARGIN = 3  # Thumbnail pixels at the edge, where the blur and the warp have nothing to go by.
+_OUTLIER = 0.15  # Stops of difference at which a pixel's say in the motion is halved.
+_DAMPING = 0.05  # Keeps a picture with no texture from seeming to move.
+_TRACKED = 0.15  # A step of fewer pixels than this has found the motion.
+_CHANGED = 0.35  # Stops by which a pixel must differ to have changed.
+_SOME, _NEARLY_ALL = 0.25, 0.9  # Shares of a picture.
+_TEXTURE_WINDOW, _ALIKE, _SAME_TEXTURE = (9, 9), 0.3, 0.6
+_FLAT = 0.01  # Stops of texture that count as none.
+
+
+@dataclass(frozen=True)
+class Motion:
+    """How far the picture moved, as shares of its (width, height), and each place's change besides, in stops."""
+
+    shift: np.ndarray
+    change: np.ndarray
+
+
+def moved(picture: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    height, width = picture.shape
+    middle = (width - 1) / 2 - pixels[0], (height - 1) / 2 - pixels[1]
+    return cv2.getRectSubPix(
+        picture, (width, height), (np.clip(middle[0], 0, width - 1), np.clip(middle[1], 0, height - 1))
+    )
+
+
+def _inner(picture: np.ndarray) -> np.ndarray:
+    return picture[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].ravel()
+
+
+def _difference(before: np.ndarray, after: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Less its typical value, which something bright that enters the picture would otherwise spread over all of it."""
+    difference = moved(before, pixels) - after
+    samples = np.sort(difference[::5, ::5], None)
+    return difference - samples[len(samples) // 2]
+
+
+def _refined(before: np.ndarray, after: np.ndarray, slopes: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, bool]:
+    """One robust Gauss-Newton step on the shift, and whether it was small."""
+    error = _inner(_difference(before, after, pixels))
+    weighted = slopes / (1 + np.square(error * np.float32(1 / _OUTLIER)))
+    step = np.linalg.solve(weighted @ slopes.T + _DAMPING * np.eye(2), weighted @ error).clip(-1, 1)
+    return pixels + step, bool(np.abs(step).max() < _TRACKED)
+
+
+def _likeness(a: np.ndarray, b: np.ndarray) -> float:
+    """The correlation of two pictures' textures. Two flat pictures are alike."""
+    a, b = (x - cv2.blur(x, _TEXTURE_WINDOW) for x in (a, b))
+    floor = _FLAT**2 * a.size
+    return float((np.vdot(a, b) + floor) / np.sqrt((np.vdot(a, a) + floor) * (np.vdot(b, b) + floor)))
+
+
+def _changed_share(change: np.ndarray) -> float:
+    return np.count_nonzero(change > _CHANGED) / change.size
+
+
+def motion_between(first: View, second: View, expected: Motion | None = None) -> Motion | None:
+    """The motion from one view to another, or None if they are of different shots. A change of light is no cut."""
+    if first.thumbnail.shape != second.thumbnail.shape:
+        return None
+    before, after = (cv2.GaussianBlur(view.thumbnail, *_BLUR) for view in (first, second))
+    size = after.shape[::-1] / second.coverage
+    slopes = np.stack([_inner(cv2.Sobel(after, -1, *axis, scale=1 / 8)) for axis in ((1, 0), (0, 1))])
+
+    pixels, tracked = _refined(before, after, slopes, expected.shift * size if expected else np.zeros(2))
+    change = np.abs(_difference(before, after, pixels))
+    if not tracked or _changed_share(change) > _SOME:
+        # Phase correlation finds a motion of any size, but only to a pixel, and takes longer than all the rest.
+        candidates = [pixels, np.zeros(2), np.array(cv2.phaseCorrelate(first.thumbnail, second.thumbnail)[0])]
+        pixels = min(candidates, key=lambda pixels: cv2.norm(_difference(before, after, pixels), cv2.NORM_L1))
+        for _ in range(2):
+            pixels = _refined(before, after, slopes, pixels)[0]
+        change = np.abs(_difference(before, after, pixels))
+
+    changed = _changed_share(change)
+    if changed > _SOME and _likeness(moved(before, pixels), after) < (
+        _SAME_TEXTURE if changed > _NEARLY_ALL else _ALIKE
+    ):
+        return None
+    return Motion(pixels / size, change)

@@ -1,0 +1,81 @@
+"""The small copies of a frame from which its grade is decided."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from hdrkit.color.primaries import luminance
+from hdrkit.color.transfer import REFERENCE_WHITE
+from hdrkit.io.pictures import Scale
+from hdrkit.tonemapping.proxy import proxy_size, resized
+from hdrkit.video import loops, tables
+from hdrkit.video.frames import CodedFrame
+from hdrkit.video.libav import padded_planes
+
+_PROXY_PIXELS = 320 * 192
+_THUMBNAIL_PIXELS, _SMALLEST_THUMBNAIL = 160 * 90, 16
+_FLARE = 0.05  # Of a thumbnail's mean light. It hides the noise of the deepest shadows.
+_BLACK = 1e-30
+
+
+@dataclass(frozen=True)
+class View:
+    """`thumbnail` is luminance in stops from its own mean, and so the same under any strength of light.
+
+    It covers `coverage` of the frame's width and height. `proxy` makes the tone mapper's input when asked.
+    """
+
+    thumbnail: np.ndarray
+    coverage: np.ndarray
+    proxy: Callable[[], np.ndarray]
+    scale: Scale
+
+
+def _thumbnail(light: np.ndarray) -> np.ndarray:
+    """From luminance of about twice the size."""
+    size = [max(side // 2, _SMALLEST_THUMBNAIL) for side in light.shape[::-1]]
+    light = resized(light, (size[0], size[1]))
+    stops = np.log2(light + np.float32(_FLARE * cv2.mean(light)[0] + _BLACK))
+    return stops - np.float32(cv2.mean(stops)[0])
+
+
+def _factor(height: int, width: int) -> int:
+    """Whole, since averaging whole squares is several times faster."""
+    return int(min(max(round((height * width / (4 * _THUMBNAIL_PIXELS)) ** 0.5), 1), max(min(height, width) // 4, 1)))
+
+
+def _even_part(picture: np.ndarray) -> np.ndarray:
+    return picture[: max(len(picture) // 2 * 2, 1), : max(picture.shape[1] // 2 * 2, 1)]
+
+
+def view_of_light(pixels: np.ndarray, scale: Scale, unit: float = 1) -> View:
+    """`unit` is the value that the tone mapper is to see as 1."""
+    height, width = pixels.shape[:2]
+    factor = _factor(height, width)
+    rows, columns = height // factor, width // factor
+    small = resized(pixels[: rows * factor, : columns * factor], (columns, rows)) / np.float32(unit)
+    light = _even_part(luminance(small))
+    coverage = factor * np.array(light.shape[::-1]) / (width, height)
+    proxy = cache(lambda: resized(small, proxy_size(height, width, _PROXY_PIXELS)))
+    return View(_thumbnail(light), coverage, proxy, scale)
+
+
+def view_of_codes(frame: CodedFrame) -> View:
+    """Of a frame of more than 8 bits. Its light has 1 as reference white."""
+    width, height, (luma, *chroma) = frame.picture.width, frame.picture.height, padded_planes(frame.picture)
+    factor = _factor(height, width)
+    small = loops.shrink(luma, width, factor)
+    light = tables.greys(frame.signal).take((_even_part(small) + np.float32(0.5)).astype(np.intp), mode="clip")
+
+    @cache
+    def proxy() -> np.ndarray:
+        size = proxy_size(height, width, _PROXY_PIXELS)
+        planes = small, *(loops.shrink(plane, width // 2, max(factor // 2, 1)) for plane in chroma)
+        codes = cv2.merge([cv2.resize(plane, size, interpolation=cv2.INTER_LINEAR) for plane in planes])
+        return frame.signal.light(codes) / np.float32(REFERENCE_WHITE)
+
+    coverage = factor * np.array(light.shape[::-1]) / (width, height)
+    return View(_thumbnail(light), coverage, proxy, Scale.display if frame.signal.rendered else Scale.plausible)
