@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
 
 import cv2
 import numpy as np
@@ -40,6 +39,13 @@ def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Location:
+    latitude: float  # Degrees north.
+    longitude: float  # Degrees east.
+    altitude: float | None = None  # Metres above the sea.
+
+
+@dataclass(frozen=True)
 class Capture:
     """How a picture was taken, and whose it is. It carries over to outputs; `location` only on request."""
 
@@ -59,7 +65,7 @@ class Capture:
     caption: str = ""
     keywords: tuple[str, ...] = ()
     sphere: Mapping[str, str] = field(default_factory=dict, hash=False)  # The GPano tags of a 360 picture.
-    location: Mapping[int, Any] = field(default_factory=dict, hash=False)  # EXIF's GPS tags.
+    location: Location | None = None
 
     @property
     def exposure(self) -> float | None:

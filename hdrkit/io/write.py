@@ -29,7 +29,7 @@ def _carried(path: Path, capture: Capture, shape: tuple[int, ...], keep_location
     elif capture.location and path.suffix.lower() == ".hdr":
         notices.warning("%s: the location was left out, as this format has no place for it", path)
     return replace(
-        capture, sphere=fitted_sphere(capture.sphere, shape), location=capture.location if keep_location else {}
+        capture, sphere=fitted_sphere(capture.sphere, shape), location=capture.location if keep_location else None
     )
 
 

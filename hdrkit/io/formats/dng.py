@@ -122,9 +122,9 @@ class Dng(TiffStructure, RawFile):
 
     def readout(self) -> Readout:
         pattern = self._pattern()
-        if pattern is not None and not self.floats and not is_bayer(pattern):
-            return LibRaw(self.file).readout()  # For its better demosaicing of other patterns.
-        readout, shading = self._values(pattern), None
+        # LibRaw demosaics other patterns, such as X-Trans, better.
+        other_pattern = pattern is not None and not self.floats and not is_bayer(pattern)
+        readout, shading = LibRaw(self.file).readout() if other_pattern else self._values(pattern), None
         with optional("shading map", self.passed_over):
             shading = dng_opcodes.shading(self._opcodes(2), self._opcodes(3), pattern, readout.values.shape, self._crop)
         balance, matrix = self._colour()

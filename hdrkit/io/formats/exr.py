@@ -17,7 +17,7 @@ from hdrkit.io.formats.base import unread
 from hdrkit.io.formats.exr_header import part_alone, read_parts
 from hdrkit.io.formats.exr_layers import finished_layer, layers_of, named_layer
 from hdrkit.io.formats.exr_tags import attributes_of, capture_of
-from hdrkit.io.formats.light import LightFile, with_square_pixels
+from hdrkit.io.formats.light import LightFile, square_size, stretched
 from hdrkit.io.halves import as_float32, as_half
 from hdrkit.io.meaning import conversion
 from hdrkit.io.pictures import Capture, Radiance, check_size
@@ -60,7 +60,7 @@ class Exr(LightFile):
 
     def _use_layer(self) -> None:
         self._part = self._parts[self._layer.part]
-        self.size = self._part.size("displayWindow")
+        self.size = square_size(self._part.size("displayWindow"), (*self._numbers("pixelAspectRatio"), 1)[0])
 
     def choose_layer(self, name: str) -> None:
         self._layer, self.remark = named_layer(self._layers, name), ""
@@ -140,13 +140,13 @@ class Exr(LightFile):
             np.reshape(self._part.numbers(name), (2, 2))[:, ::-1] for name in ("dataWindow", "displayWindow")
         )
         if (data != display).any():
-            canvas = np.zeros((*self.size[::-1], *samples.shape[2:]), np.float32)
+            canvas = np.zeros((*self._part.size("displayWindow")[::-1], *samples.shape[2:]), np.float32)
             low, high = np.maximum(data[0], display[0]), np.minimum(data[1], display[1]) + 1
             if (high > low).all():
                 shown = samples[tuple(map(slice, low - data[0], high - data[0]))]
                 canvas[tuple(map(slice, low - display[0], high - display[0]))] = shown
             samples = canvas
-        return with_square_pixels(samples, (*self._numbers("pixelAspectRatio"), 1)[0])
+        return stretched(samples, self.size)
 
     def _conversion(self, primaries: Chromaticities | None) -> np.ndarray | None:
         if len(self._layer.colour) > 1:

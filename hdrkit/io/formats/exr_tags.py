@@ -7,7 +7,7 @@ import OpenEXR
 
 from hdrkit.io.formats.exr_header import Part
 from hdrkit.io.pictures import Capture
-from hdrkit.io.tags.capture import Tags, capture_xmp
+from hdrkit.io.tags.capture import Tags, capture_xmp, location_at
 from hdrkit.io.tags.text import TIME_FORMAT, number_of, parse_time, positive, text_of
 from hdrkit.io.tags.xmp import xmp_packet
 
@@ -19,42 +19,22 @@ _TEXTS = {
     "caption": "comments",
 }
 _NUMBERS = {"focal_length": "nominalFocalLength", "seconds": "expTime", "iso": "isoSpeed", "aperture": "aperture"}
-# The GPS tag of each angle, and the letters of its two sides, which the tag before it holds.
-_ANGLES = {"latitude": (2, "NS"), "longitude": (4, "EW")}
-_BELOW_SEA, _ALTITUDE = 5, 6
+_LOCATION = ("latitude", "longitude", "altitude")
 _FLOAT_DIGITS = 7
-
-
-def _location_attributes(location: Any) -> dict[str, float]:
-    attributes = {}
-    for name, (tag, sides) in _ANGLES.items():
-        parts = location.get(tag) if isinstance(location.get(tag), tuple) else ()
-        degrees = sum((number_of(part) or 0) / 60**place for place, part in enumerate(parts))
-        attributes |= {name: -degrees if location.get(tag - 1) == sides[1] else degrees} if parts else {}
-    if (altitude := number_of(location.get(_ALTITUDE))) is not None:
-        attributes["altitude"] = -altitude if location.get(_BELOW_SEA) in (1, b"\x01") else altitude
-    return attributes
-
-
-def _location_of(part: Part) -> dict[int, Any]:
-    location: dict[int, Any] = {}
-    for name, (tag, sides) in _ANGLES.items():
-        if (angle := number_of(part.numbers(name))) is None or abs(angle) > 180:
-            return {}
-        minutes, seconds = divmod(abs(angle) * 3600, 60)
-        location |= {tag - 1: sides[angle < 0], tag: (*divmod(minutes, 60), round(seconds, 3))}
-    if (altitude := number_of(part.numbers("altitude"))) is not None:
-        location |= {_BELOW_SEA: bytes([altitude < 0]), _ALTITUDE: round(abs(altitude), 3)}
-    return location
 
 
 def attributes_of(capture: Capture) -> dict[str, Any]:
     attributes: dict[str, Any] = {name: getattr(capture, field) for field, name in _TEXTS.items()}
     attributes |= {name: float(getattr(capture, field) or 0) for field, name in _NUMBERS.items()}
+    attributes["owner"] = capture.copyright or capture.artist
     attributes["capDate"] = capture.time and capture.time.strftime(TIME_FORMAT)
     if properties := capture_xmp(capture):
         attributes["xmp"] = xmp_packet(properties).decode()
-    attributes = {name: value for name, value in attributes.items() if value} | _location_attributes(capture.location)
+    attributes = {name: value for name, value in attributes.items() if value}
+    if capture.location:
+        attributes |= {
+            name: float(value) for name in _LOCATION if (value := getattr(capture.location, name)) is not None
+        }
     if capture.time and capture.utc_offset:
         sign, (hours, minutes) = capture.utc_offset[0], map(int, capture.utc_offset[1:].split(":"))
         # OpenEXR counts from the local time to UTC, and EXIF the other way.
@@ -73,5 +53,10 @@ def capture_of(part: Part, tags: Tags) -> Capture:
         fields["utc_offset"] = "{}{:02}:{:02}".format(
             "-" if seconds > 0 else "+", *divmod(round(abs(seconds) / 60), 60)
         )
-    fields |= {"time": parse_time(text_of(part.string("capDate"))), "location": _location_of(part)}
+    fields |= {
+        "time": parse_time(text_of(part.string("capDate"))),
+        "location": location_at(*(number_of(part.numbers(name)) for name in _LOCATION)),
+    }
+    if "dc:creator" in tags.xmp:
+        del fields["copyright"]  # The owner may be only the artist again.
     return replace(tags.capture(), **{field: value for field, value in fields.items() if value})

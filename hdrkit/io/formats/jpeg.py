@@ -16,7 +16,8 @@ from hdrkit.io.formats.base import PictureFile, unread
 from hdrkit.io.gain_maps import GainMap
 from hdrkit.io.pictures import Capture, check_size
 from hdrkit.io.tags.capture import capture_xmp, parse_iptc
-from hdrkit.io.tags.exif import EXIF_PREFIX, directory_of, exif_block
+from hdrkit.io.tags.exif import EXIF_PREFIX, directory_of
+from hdrkit.io.tags.exif_writing import exif_block
 from hdrkit.io.tags.icc import srgb_profile
 from hdrkit.io.tags.xmp import xmp_packet
 

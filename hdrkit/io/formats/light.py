@@ -5,7 +5,7 @@ import numpy as np
 
 from hdrkit.color.spaces import Chromaticities
 from hdrkit.io.formats.base import PictureFile
-from hdrkit.io.pictures import Photo, Radiance, check_size
+from hdrkit.io.pictures import Photo, Radiance
 
 _SQUARE = 0.005  # Pixels this close to square are square.
 _MOST_STRETCH = 16
@@ -23,10 +23,12 @@ class LightFile(PictureFile):
         raise NotImplementedError
 
 
-def with_square_pixels(samples: np.ndarray, aspect: float) -> np.ndarray:
-    """`aspect` is a pixel's width over its height. The picture is stretched, so that no detail is lost."""
+def square_size(size: tuple[int, int], aspect: float) -> tuple[int, int]:
+    """With square pixels, given a pixel's width over its height. The picture is stretched, so as to lose no detail."""
     if abs(aspect - 1) < _SQUARE or not 1 / _MOST_STRETCH <= aspect <= _MOST_STRETCH:
-        return samples
-    size = round(samples.shape[1] * max(aspect, 1)), round(samples.shape[0] / min(aspect, 1))
-    check_size(*size)
-    return cv2.resize(samples, size)
+        return size
+    return round(size[0] * max(aspect, 1)), round(size[1] / min(aspect, 1))
+
+
+def stretched(samples: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return samples if samples.shape[1::-1] == size else cv2.resize(samples, size)

@@ -13,7 +13,7 @@ from hdrkit.io.failures import optional
 from hdrkit.io.formats.base import PictureFile
 from hdrkit.io.pictures import Capture
 from hdrkit.io.tags.capture import capture_xmp
-from hdrkit.io.tags.exif import exif_block
+from hdrkit.io.tags.exif_writing import exif_block
 from hdrkit.io.tags.icc import srgb_profile
 from hdrkit.io.tags.xmp import xmp_packet
 

@@ -12,7 +12,7 @@ from hdrkit.color.spaces import XYZ, Chromaticities
 from hdrkit.errors import HdrkitError
 from hdrkit.io.failures import optional
 from hdrkit.io.formats.base import unread
-from hdrkit.io.formats.light import LightFile, with_square_pixels
+from hdrkit.io.formats.light import LightFile, square_size, stretched
 from hdrkit.io.meaning import conversion
 from hdrkit.io.pictures import Capture, Radiance, Scale, upright
 from hdrkit.io.tags.capture import restore_scale
@@ -43,11 +43,14 @@ class Rgbe(LightFile):
         if not (end := _HEADER_END.search(start)):
             raise HdrkitError("the Radiance header is cut short or has no size")
         slow_sign, slow_axis, lines, fast_sign, _, length = end.groups()
-        self._data_at, self.size = end.end(), (int(length), int(lines))
+        self._data_at, self._stored = end.end(), (int(lines), int(length))
         orientations = {b"Y-+": 1, b"Y--": 2, b"Y+-": 3, b"Y++": 4, b"X+-": 5, b"X--": 6, b"X-+": 7, b"X++": 8}
-        self.orientation = orientations[slow_axis + slow_sign + fast_sign]
+        self._turn = orientations[slow_axis + slow_sign + fast_sign]
         # Indented lines are the history of other files, and do not count.
         self._fields = re.findall(rb"^([A-Z_]+)=(.*?)\r?$", start[: end.start()], re.MULTILINE)
+        size = self._stored[::-1] if slow_axis == b"Y" else self._stored
+        # Radiance gives a pixel's height over its width.
+        self.size = square_size(size, 1 / float(self._product(b"PIXASPECT")[0]))
 
     def _text(self, name: bytes) -> str:
         return text_of(dict(self._fields).get(name))
@@ -77,14 +80,12 @@ class Rgbe(LightFile):
         return self._text(b"SOFTWARE")
 
     def radiance(self, primaries: Chromaticities | None) -> Radiance:
-        pixels = upright(_scanlines(self.read(self._data_at), *self.size[::-1]), self.orientation)
+        pixels = upright(_scanlines(self.read(self._data_at), *self._stored), self._turn)
         matrix = conversion(primaries) if primaries else self._own_conversion()
         applied = self._product(b"EXPOSURE") * self._product(b"COLORCORR", 3)
         if matrix is not None or (applied != 1).any():
             cv2.transform(pixels, (np.eye(3) if matrix is None else matrix) / applied, pixels)
-        # Radiance gives a pixel's height over its width.
-        pixels = with_square_pixels(pixels, 1 / float(self._product(b"PIXASPECT")[0]))
-        picture = Radiance(pixels, capture=self.capture(), scale=Scale.unknown)
+        picture = Radiance(stretched(pixels, self.size), capture=self.capture(), scale=Scale.unknown)
         return restore_scale(picture, self._text(b"HDRKIT_SCALE"), self._text(b"HDRKIT_WHITE_LUMINANCE"))
 
 

@@ -20,7 +20,8 @@ from hdrkit.io.formats.base import PictureFile, filling, unread
 from hdrkit.io.formats.jpeg import decode_jpeg
 from hdrkit.io.pictures import Capture
 from hdrkit.io.tags.capture import capture_xmp, parse_iptc
-from hdrkit.io.tags.exif import Tag, directory_bytes, main_tags, sub_directories
+from hdrkit.io.tags.exif import Tag
+from hdrkit.io.tags.exif_writing import Directory, directory_bytes, main_tags, sub_directories
 from hdrkit.io.tags.xmp import Xmp, xmp_packet
 
 ExtraTag = tuple[int, str, int, Any]
@@ -151,7 +152,7 @@ def rationals(page: tifffile.TiffPage, name: str | int, default: Sequence[float]
     return values[::2] / np.where(values[1::2], values[1::2], np.inf)
 
 
-def _append_directories(stream: io.BytesIO, directories: dict[int, dict[int, Any]]) -> None:
+def _append_directories(stream: io.BytesIO, directories: dict[int, Directory]) -> None:
     """tifffile writes no EXIF directories, so it has left a tag one lower in the place of each pointer."""
     stream.seek(0)
     with tifffile.TiffFile(stream) as written:
@@ -162,7 +163,7 @@ def _append_directories(stream: io.BytesIO, directories: dict[int, dict[int, Any
     for pointer, (entry, value) in stand_ins.items():
         stream.write(bytes(stream.seek(0, io.SEEK_END) % 2))
         offset = stream.tell()
-        stream.write(directory_bytes(pointer, directories[pointer], header, offset))
+        stream.write(directory_bytes(directories[pointer], header, offset, pointer))
         struct.pack_into("<H", stream.getbuffer(), entry, pointer)
         struct.pack_into("<Q" if big else "<I", stream.getbuffer(), value, offset)
 
@@ -172,7 +173,7 @@ def encode_tiff(
 ) -> list[memoryview]:
     """Deflated, with EXIF and XMP. `options` are tifffile's."""
     big = samples.nbytes > 2**32 - 2**25
-    directories, texts = sub_directories(capture), main_tags(capture)
+    directories, texts = sub_directories(capture), {tag: text for tag, (_, text) in main_tags(capture).items()}
     tags: list[ExtraTag] = [*extra_tags, *((pointer - 1, "Q" if big else "I", 1, 0) for pointer in directories)]
     if properties := capture_xmp(capture) | xmp:
         tags.append((int(Tag.XMP), "B", 0, xmp_packet(properties)))

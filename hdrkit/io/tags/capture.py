@@ -5,13 +5,11 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from hdrkit.io.pictures import Capture, Radiance, Scale
-from hdrkit.io.tags.exif import Exif, Tag
+from hdrkit.io.pictures import Capture, Location, Radiance, Scale
+from hdrkit.io.tags.exif import LARGEST_ISO, Exif, Gps, Tag
 from hdrkit.io.tags.text import number_of, parse_time, positive, text_of
 from hdrkit.io.tags.xmp import Xmp
 
-_LARGEST_ISO = 65535  # Stands for any speed from there up.
-_GPS_LATITUDE = 2
 _IPTC_NAMES = {25: "dc:subject", 80: "dc:creator", 116: "dc:rights", 120: "dc:description"}
 _SPHERE = "GPano:"
 
@@ -31,6 +29,13 @@ def parse_iptc(block: bytes) -> Xmp:
         if record == 2 and dataset in _IPTC_NAMES and (text := text_of(value)):
             found.setdefault(_IPTC_NAMES[dataset], []).append(text)
     return found
+
+
+def location_at(latitude: float | None, longitude: float | None, altitude: float | None) -> Location | None:
+    """A camera with no fix writes zeros."""
+    if latitude is None or longitude is None or not 0 < max(2 * abs(latitude), abs(longitude)) <= 180:
+        return None
+    return Location(latitude, longitude, altitude)
 
 
 @dataclass
@@ -55,11 +60,25 @@ class Tags:
         text = windows.decode("utf-16-le", "replace").rstrip("\0") if isinstance(windows, bytes) else ""
         return tuple(self.xmp.get("dc:subject") or filter(None, map(str.strip, text.split(";"))))
 
+    def _angle(self, tag: Gps, side: Gps, negative: str) -> float | None:
+        parts = self.exif.gps.get(tag)
+        if not isinstance(parts, tuple) or number_of(parts) is None:
+            return None
+        degrees = sum((number_of(part) or 0) / 60**place for place, part in enumerate(parts[:3]))
+        return -degrees if text_of(self.exif.gps.get(side)) == negative else degrees
+
+    def _location(self) -> Location | None:
+        altitude = number_of(self.exif.gps.get(Gps.Altitude))
+        if altitude and self.exif.gps.get(Gps.AltitudeRef) in (1, b"\x01"):
+            altitude = -altitude
+        latitude = self._angle(Gps.Latitude, Gps.LatitudeRef, "S")
+        return location_at(latitude, self._angle(Gps.Longitude, Gps.LongitudeRef, "W"), altitude)
+
     def capture(self) -> Capture:
         """XMP's texts outrank EXIF's, as it is there that editors put them."""
         exif, offset = self.exif.tags, self.text(Tag.OffsetTimeOriginal)
         iso = positive(exif.get(Tag.ISOSpeedRatings))
-        if iso in (None, _LARGEST_ISO):
+        if iso in (None, LARGEST_ISO):
             iso = positive(exif.get(Tag.RecommendedExposureIndex)) or iso
         return Capture(
             time=parse_time(self.text(Tag.DateTimeOriginal), self.text(Tag.SubsecTimeOriginal))
@@ -79,8 +98,7 @@ class Tags:
             caption=self.first("dc:description") or self.text(Tag.ImageDescription),
             keywords=self._keywords(),
             sphere={name.removeprefix(_SPHERE): self.first(name) for name in self.xmp if name.startswith(_SPHERE)},
-            # A camera with no fix writes the directory all the same.
-            location=self.exif.gps if _GPS_LATITUDE in self.exif.gps else {},
+            location=self._location(),
         )
 
 

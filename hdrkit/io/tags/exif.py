@@ -1,4 +1,4 @@
-"""EXIF, which Pillow parses and builds."""
+"""Reading EXIF, whose directories Pillow parses."""
 
 import io
 import os
@@ -6,20 +6,17 @@ import threading
 import warnings
 from dataclasses import dataclass, field
 from enum import IntEnum
-from fractions import Fraction
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from hdrkit.io.failures import optional
-from hdrkit.io.pictures import Capture
-from hdrkit.io.tags.text import SOFTWARE, TIME_FORMAT, text_of
+from hdrkit.io.tags.text import text_of
 
 if TYPE_CHECKING:
     from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 EXIF_PREFIX = b"Exif\0\0"
 _APPLE_NOTE, _APPLE_NOTE_DIRECTORY = b"Apple iOS\0", 14
-_LARGEST_SHORT = 65535
-_LONGEST_TEXT = 4000  # Bytes. A JPEG's whole EXIF block holds 64 KB, and XMP has the text in full.
+LARGEST_ISO = 65535  # Stands for any speed from there up.
 
 
 class Tag(IntEnum):
@@ -56,6 +53,16 @@ class Tag(IntEnum):
     BodySerialNumber = 42033
     LensModel = 42036
     CameraSerialNumber = 50735
+
+
+class Gps(IntEnum):
+    VersionID = 0
+    LatitudeRef = 1
+    Latitude = 2
+    LongitudeRef = 3
+    Longitude = 4
+    AltitudeRef = 5
+    Altitude = 6
 
 
 @dataclass
@@ -130,76 +137,3 @@ def apple_maker_note(exif: Exif) -> dict[int, Any]:
     note = exif.tags.get(Tag.MakerNote)
     is_apples = isinstance(note, bytes) and note.startswith(_APPLE_NOTE)
     return directory_of(exif.tags[Tag.MakerNote], b"MM\0*\0\0\0\0", _APPLE_NOTE_DIRECTORY) if is_apples else {}
-
-
-def _encoded(text: str) -> bytes:
-    return text.replace("\0", " ").encode(errors="replace")[:_LONGEST_TEXT].decode(errors="ignore").encode()
-
-
-def main_tags(capture: Capture) -> dict[int, bytes]:
-    """The tags of a file's first directory, all of which are texts."""
-    texts = {
-        Tag.ImageDescription: capture.caption,
-        Tag.Make: capture.make,
-        Tag.Model: capture.model,
-        Tag.Software: SOFTWARE,
-        Tag.DateTime: capture.time and capture.time.strftime(TIME_FORMAT),
-        Tag.Artist: capture.artist,
-        Tag.Copyright: capture.copyright,
-    }
-    return {int(tag): _encoded(text) for tag, text in texts.items() if text}
-
-
-def _built(tags: dict[int, Any], header: bytes, group: int | None = None) -> "ImageFileDirectory_v2":
-    from PIL.TiffImagePlugin import ImageFileDirectory_v2
-
-    directory = ImageFileDirectory_v2(header, group=group)
-    directory.update(tags)
-    return directory
-
-
-def _camera_tags(capture: Capture) -> dict[int, Any]:
-    from PIL.TiffImagePlugin import IFDRational
-
-    def rational(number: float | None) -> IFDRational | None:
-        return None if number is None else IFDRational(Fraction(number).limit_denominator(10**6))
-
-    time, iso = capture.time, round(capture.iso or 0)
-    tags = {
-        Tag.ExposureTime: rational(capture.seconds),
-        Tag.FNumber: rational(capture.aperture),
-        Tag.ISOSpeedRatings: min(iso, _LARGEST_SHORT) or None,
-        Tag.RecommendedExposureIndex: iso if iso >= _LARGEST_SHORT else None,
-        Tag.DateTimeOriginal: time and time.strftime(TIME_FORMAT),
-        Tag.OffsetTimeOriginal: capture.utc_offset or None,
-        Tag.ExposureBiasValue: rational(capture.bias),
-        Tag.FocalLength: rational(capture.focal_length),
-        Tag.SubsecTimeOriginal: time and (f"{time.microsecond:06}".rstrip("0") or None),
-        Tag.LensModel: capture.lens or None,
-    }
-    return {
-        int(tag): _encoded(value) if isinstance(value, str) else value
-        for tag, value in tags.items()
-        if value is not None
-    }
-
-
-def sub_directories(capture: Capture) -> dict[int, dict[int, Any]]:
-    """The camera's directory and the location's, where they have content, by the tags that point to them."""
-    camera = _camera_tags(capture)
-    directories = {
-        int(Tag.ExifIFD): camera and camera | {int(Tag.ExifVersion): b"0232"},
-        int(Tag.GPSIFD): dict(capture.location),
-    }
-    return {pointer: tags for pointer, tags in directories.items() if tags}
-
-
-def directory_bytes(pointer: int, tags: dict[int, Any], header: bytes, offset: int) -> bytes:
-    """One of `sub_directories`, for the place `offset` in a TIFF file that starts with `header`."""
-    return _built(tags, header, pointer).tobytes(offset)
-
-
-def exif_block(capture: Capture) -> bytes:
-    """With TIFF's structure, and without the prefix that a JPEG wants."""
-    header = b"II*\0\x08\0\0\0"
-    return header + _built(main_tags(capture) | sub_directories(capture), header).tobytes(len(header))

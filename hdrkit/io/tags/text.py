@@ -10,6 +10,8 @@ SOFTWARE = "hdrkit"  # Every file that hdrkit writes names it, and so is known f
 
 def text_of(value: object) -> str:
     """A tag's text. Tags that the standards call ASCII hold UTF-8 as often as Latin-1, and padding."""
+    if isinstance(value, tuple) and value:
+        value = value[0]
     if isinstance(value, str):
         value = value.encode("latin-1", "replace")  # Back to the file's bytes, from how Pillow decodes them.
     if not isinstance(value, bytes):

@@ -20,6 +20,7 @@ _NAMESPACES = {
 }
 _PREFIXES = {address: prefix for prefix, address in _NAMESPACES.items()}
 _ARRAYS = {"dc:creator": "Seq", "dc:subject": "Bag", "dc:rights": "Alt", "dc:description": "Alt"}
+_PACKET = '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>{}<?xpacket end="w"?>'
 _NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 Structure = Mapping[str, str]
@@ -66,4 +67,4 @@ def xmp_packet(properties: Mapping[str, Sequence[str]], container: Sequence[Stru
         for item in container:
             entry = ElementTree.SubElement(directory, "rdf:li", {"rdf:parseType": "Resource"})
             ElementTree.SubElement(entry, "Container:Item", dict(item))
-    return ElementTree.tostring(root, "unicode").encode()
+    return _PACKET.format(ElementTree.tostring(root, "unicode")).encode()
