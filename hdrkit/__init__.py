@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hdrkit.fusion.api import fuse
     from hdrkit.io.arrays import load, save
     from hdrkit.shoot.batch import Result
+    from hdrkit.shoot.brackets import fuse_files
     from hdrkit.shoot.clips import convert_videos
     from hdrkit.shoot.pictures import tonemap_files
     from hdrkit.tonemapping.still import tonemap
@@ -27,6 +28,7 @@ __all__ = [
     "convert_video",
     "convert_videos",
     "fuse",
+    "fuse_files",
     "load",
     "save",
     "score",
@@ -41,6 +43,7 @@ _HOMES = {
     "convert_video": "video.convert",
     "convert_videos": "shoot.clips",
     "fuse": "fusion.api",
+    "fuse_files": "shoot.brackets",
     "load": "io.arrays",
     "save": "io.arrays",
     "score": "evaluation.score",

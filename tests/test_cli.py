@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from material import expose
-from PIL import Image
+from PIL import ExifTags, Image
 
 import hdrkit
 from hdrkit.evaluation.example import write_hdr10
-from hdrkit.io.metadata import Tag
+
+Tag = ExifTags.Base
 
 
 @pytest.fixture
@@ -54,12 +55,11 @@ def test_bad_input_gets_one_line_and_no_output(cli, library, words, cause):
 
 
 def test_a_full_disk_keeps_the_old_file(cli, library, monkeypatch):
-    def fill(path, data):
-        path.write_text("half")
+    def fill(path, target):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     Path("a.png").write_text("old")
-    monkeypatch.setattr(Path, "write_bytes", fill)
+    monkeypatch.setattr(Path, "replace", fill)
     assert "a.png: cannot write: No space" in cli("tonemap", "in/a.exr", "-o", "a.png", "--overwrite").err
     assert {path.name for path in Path().iterdir()} == {"in", "a.png"}
     assert Path("a.png").read_text() == "old"
@@ -94,7 +94,7 @@ def test_time_and_camera_carry_over_but_location_does_not(cli, scene):
         Image.fromarray(expose(scene, stop)).save(f"f{stop}.jpg", exif=exif)
     assert cli("fuse", "f-2.jpg", "f1.jpg", "-o", "a.hdr").code == cli("tonemap", "a.hdr", "-o", "a.jpg").code == 0
     kept = Image.open("a.jpg").getexif()
-    assert (kept[Tag.Model], kept[Tag.DateTime], kept.get_ifd(0x8825)) == ("Box  -Y 1", "2024:05:06 07:08:09", {})
+    assert (kept[Tag.Model], kept[Tag.DateTime], kept.get_ifd(0x8825)) == ("Box -Y 1", "2024:05:06 07:08:09", {})
 
 
 def test_score_gives_the_measures_for_each_kind_of_pair(cli, library, scene):

@@ -9,11 +9,13 @@ from hdrkit.cli.options import Overwrite
 
 
 def example(
-    folder: Annotated[Path, typer.Argument(help="Where to write them; made if missing.")] = Path("example"),
+    folder: Annotated[Path, typer.Argument(help="Where to write them.", readable=False)] = Path(
+        "example"
+    ),
     overwrite: Overwrite = False,
 ) -> None:
-    """Generate a bracket, an HDR scene and an HDR clip to try the other commands on."""
+    """Generate brackets, an HDR scene and HDR clips to try the other commands on."""
     from hdrkit.evaluation.example import write_example
 
-    for path in write_example(folder, overwrite):
-        print(path)
+    for name in dict.fromkeys(path.relative_to(folder).parts[0] for path in write_example(folder, overwrite)):
+        print(folder / name)

@@ -31,7 +31,6 @@ def file_option(help: str) -> Any:
     return typer.Option(help=help, metavar="FILE", readable=False)
 
 
-Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write, or the folder for many.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 Device = Annotated[DeviceName, typer.Option(help="auto takes CUDA if it is there.")]
 Weights = Annotated[Path | None, file_option("A weights file from `hdrkit train`.")]

@@ -9,7 +9,6 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from types import FrameType
 from typing import NoReturn, TextIO
 
@@ -32,11 +31,6 @@ def _own_stream(stream: TextIO | None) -> TextIO:
     kept = os.fdopen(os.dup(stream.fileno()), "w", 1, stream.encoding, "backslashreplace")
     os.dup2(nowhere, stream.fileno())
     return kept
-
-
-def preload(module: str) -> None:
-    """Start importing a module, so that files decode in the meantime."""
-    threading.Thread(target=import_module, args=(module,), daemon=True).start()
 
 
 def _stop(number: int, frame: FrameType | None) -> None:

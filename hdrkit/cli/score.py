@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from hdrkit.cli.options import Json
-from hdrkit.cli.report import Report
-from hdrkit.errors import HdrkitError
+from hdrkit.cli.report import Report, print_error
+from hdrkit.errors import HdrkitError, blaming
+from hdrkit.io.folders import is_folder
 
 
 def _print_table(rows: dict[str, dict[str, float]]) -> None:
@@ -34,18 +35,19 @@ def score(
     from hdrkit.evaluation.score import score as score_pair
 
     report = Report(False, json)
-    if not result.is_dir():
-        with report.progress(None):
+    if not is_folder(result):
+        with report.progress(None), blaming(result):
             rows = {str(result): score_pair(reference, result, match_scale=match_scale)}
         return report.result(rows[str(result)]) if json else _print_table(rows)
     pairs, rows, failures = find_pairs(reference, result), {}, {}
     with report.progress("scoring") as advance:
         for done, (truth, made) in enumerate(pairs, 1):
             try:
-                rows[made.name] = score_pair(truth, made, match_scale=match_scale)
+                with blaming(made):
+                    rows[made.name] = score_pair(truth, made, match_scale=match_scale)
             except HdrkitError as error:
                 failures[made.name] = str(error)
-                print(f"error: {error}", file=sys.stderr)
+                print_error(str(error))
             advance(done, len(pairs))
     names = dict.fromkeys(name for row in rows.values() for name in row)
     mean = {name: fmean(row[name] for row in rows.values() if name in row) for name in names}

@@ -1,78 +1,52 @@
-"""A generated scene, and a bracket and a clip of it, so that hdrkit can be tried with no files at hand."""
+"""Generated brackets, pictures and clips, so that hdrkit can be tried with no files at hand."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, timedelta
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import IFDRational
 
-from hdrkit.color.primaries import BT2020, to_bt709
+from hdrkit.color.primaries import to_bt709
+from hdrkit.color.spaces import BT2020
 from hdrkit.color.transfer import linear_to_srgb, nits_to_pq
-from hdrkit.errors import HdrkitError
-from hdrkit.io.metadata import Tag
-from hdrkit.io.output import atomic, check_target
+from hdrkit.evaluation.drawings import room, sunset, with_balloon
+from hdrkit.io.output import atomic, check_target, make_folder
 from hdrkit.io.pictures import Radiance
 from hdrkit.io.write import write_radiance
+from hdrkit.video.libav import file_url, plane_views
 from hdrkit.video.signal import MATRIX_2020, to_ycbcr
-from hdrkit.video.source import file_url, plane_views
+
+_FULL_WELL, _READ_VARIANCE = 8000, 2e-7  # The sensor's electrons at white, and its noise in the dark.
+_APERTURE = 8
+_DAY_OF_THE_SHOOT = datetime(2024, 5, 6, 10)
+_NITS = 200  # At 1 in a clip's scene.
+
+Writer = Callable[..., None]  # Takes a path, and `overwrite`.
 
 
-def _texture(height: int, width: int, seed: int) -> np.ndarray:
-    """Noise of about unit deviation, with detail at every scale."""
-    rng = np.random.default_rng(seed)
-    octaves = (
-        rng.standard_normal((max(height // cell, 2), max(width // cell, 2)), np.float32) for cell in (2, 5, 12, 30, 80)
-    )
-    layers = [cv2.resize(octave, (width, height), interpolation=cv2.INTER_CUBIC) for octave in octaves]
-    return np.average(layers, 0, [1, 1.3, 1.6, 2, 2.4]).astype(np.float32) * 2.5
-
-
-def _places(height: int, width: int) -> np.ndarray:
-    return np.mgrid[: 1 : height * 1j, : width / height : width * 1j].astype(np.float32)[..., None]
-
-
-def with_balloon(scene: np.ndarray, place: float) -> np.ndarray:
-    """The scene with a striped balloon at `place` of its width."""
-    height, width = scene.shape[:2]
-    y, x = _places(height, width)
-    across = x - place * width / height
-    cover = ((0.11 - np.hypot(across, (y - 0.3) * 0.85)) * height).clip(0, 1)
-    stripes = np.where(np.sin(70 * across) > 0, np.array([0.3, 0.03, 0.02]), np.array([0.32, 0.22, 0.04]))
-    return (scene + cover * (stripes * np.exp(5 * across) - scene)).astype(np.float32)
-
-
-def sunset(height: int = 480, width: int = 720, balloon: float = 0.3, seed: int = 0) -> np.ndarray:
-    """Hills under a low sun and clouds, in linear light. A balloon floats at `balloon` of the width."""
-    y, x = _places(height, width)
-    grain = _texture(height, width, seed)[..., None]
-    clouds = cv2.resize(_texture(height, max(width // 4, 2), seed + 1), (width, height))[..., None]
-    glare = 1 / (0.004 + (x - 0.62 * width / height) ** 2 + (y - 0.33) ** 2)
-    scene = (np.array([0.2, 0.4, 0.9]) + y * [2, 0.7, -0.8] + glare * [0.05, 0.035, 0.015]).clip(0.05) * np.exp(
-        0.22 * clouds
-    )
-    scene = np.where(glare > 215, np.array([400, 360, 280]), scene)
-    for index, colour in enumerate(([0.16, 0.17, 0.26], [0.05, 0.08, 0.06], [0.012, 0.026, 0.008])):
-        ridge = 0.48 + 0.15 * index + 0.035 * _texture(8, width, seed + 2 + index)[:1, :, None].clip(-2, 2) * 0.6
-        cover = ((y - ridge - 0.04 * np.sin(4 * x + 2 * index)) * height).clip(0, 1)
-        scene += cover * (colour * np.exp((0.12 + 0.2 * index) * grain) - scene)
-    return with_balloon(scene, balloon)
-
-
-def write_jpeg(path: Path, codes: np.ndarray, seconds: float) -> None:
-    """A camera's JPEG of codes in 0..1, with its exposure in EXIF."""
-    exif = Image.Exif()
-    exif.get_ifd(0x8769).update({Tag.ExposureTime: IFDRational(seconds), Tag.ISOSpeedRatings: 100})
-    with atomic(path) as partial:
+def write_jpeg(
+    path: Path, codes: np.ndarray, seconds: float, time: datetime | None = None, overwrite: bool = True
+) -> None:
+    """A camera's JPEG of codes in 0..1, with its exposure in EXIF. With a `time`, it has all the usual tags."""
+    exif, tag = Image.Exif(), ExifTags.Base
+    settings = exif.get_ifd(ExifTags.IFD.Exif)
+    settings.update({tag.ExposureTime: IFDRational(seconds), tag.ISOSpeedRatings: 100})
+    if time:
+        exif[tag.Model] = "Example"
+        settings.update({tag.FNumber: IFDRational(_APERTURE), tag.DateTimeOriginal: f"{time:%Y:%m:%d %H:%M:%S}"})
+    with atomic(path, overwrite=overwrite) as partial:
         Image.fromarray(cv2.convertScaleAbs(codes.clip(0, 1), alpha=255)).save(partial, "JPEG", quality=95, exif=exif)
 
 
-def write_hdr10(path: Path, frames: Iterable[np.ndarray], crf: int = 12) -> None:
+def write_hdr10(path: Path, frames: Iterable[np.ndarray], crf: int = 12, overwrite: bool = True) -> None:
     """An MP4 of 10-bit PQ HEVC at 30 frames a second, from BT.709 frames in nits."""
-    with atomic(path) as partial, av.open(file_url(partial), "w", format="mp4") as file:
+    with atomic(path, overwrite=overwrite) as partial, av.open(file_url(partial), "w", format="mp4") as file:
         options = {"preset": "ultrafast", "crf": str(crf), "x265-params": "log-level=none"}
         stream = file.add_stream("libx265", 30, options)
         codec = stream.codec_context
@@ -90,22 +64,50 @@ def write_hdr10(path: Path, frames: Iterable[np.ndarray], crf: int = 12) -> None
         file.mux(stream.encode(None))
 
 
+def _frame(light: np.ndarray, seconds: float, time: datetime | None = None) -> Writer:
+    rng = np.random.default_rng(round(1 / seconds))
+    noise = rng.standard_normal(light.shape, np.float32) * np.sqrt(light / _FULL_WELL + _READ_VARIANCE)
+    return partial(write_jpeg, codes=linear_to_srgb(light + noise), seconds=seconds, time=time)
+
+
+def _handheld_bracket() -> Iterator[tuple[str, Writer]]:
+    for index, name in enumerate("abc"):
+        light = sunset(500, 740, 0.36 + 0.05 * index)[7 * index :, 9 * index :][:480, :720]
+        yield f"{name}.jpg", _frame(light * 8.0 ** (index - 1), 8.0**index / 2000)
+
+
+def _shoot(folder: str, runs: list[tuple[np.ndarray, list[int]]], seconds: float) -> Iterator[tuple[str, Writer]]:
+    """Each view at its stops about `seconds`, as a camera numbers them."""
+    shots = [(run, view, stop) for run, (view, stops) in enumerate(runs) for stop in stops]
+    for number, (run, view, stop) in enumerate(shots, 1):
+        time = _DAY_OF_THE_SHOOT + timedelta(minutes=run, seconds=number)
+        yield f"{folder}/IMG_{number:04}.JPG", _frame(view * 2.0**stop, seconds * 2**stop, time)
+
+
+def _files() -> Iterator[tuple[str, Writer]]:
+    yield from _handheld_bracket()
+    yield "scene.hdr", partial(write_radiance, picture=Radiance(sunset()))
+    wide = sunset(360, 760)
+    yield "clip.mp4", partial(write_hdr10, frames=(_NITS * wide[:, 4 * index :][:, :640] for index in range(30)))
+
+    lounge, bedroom = room(320, 800, 1), room(320, 480, 2)
+    rooms = [(lounge[:, :480], [-3, 0, 3]), (lounge[:, 320:], [1, -2, 4]), (room(320, 480, 3), [0])]
+    yield from _shoot("card/DCIM/100", [*rooms, (bedroom, [-4, -2, 0, 2, 4])], 1 / 30)
+
+    around = sunset(320, 960, seed=5)
+    yield from _shoot("hdri", [(around[:, 480:], [3, 0, -3, -6, -9]), (around[:, :480], [4, 1, -2])], 1 / 15)
+
+    for number, name in enumerate(("phone/IMG_0101.mp4", "phone/holiday/IMG_0102.mp4")):
+        still = sunset(180, 320, balloon=-1, seed=number)
+        yield name, partial(write_hdr10, frames=[_NITS * with_balloon(still, 0.2 + step / 50) for step in range(15)])
+
+
 def write_example(folder: Path, overwrite: bool = False) -> list[Path]:
-    """a.jpg, b.jpg and c.jpg, between which the camera and the balloon move; scene.hdr; and clip.mp4."""
-    paths = [folder / name for name in ("a.jpg", "b.jpg", "c.jpg", "scene.hdr", "clip.mp4")]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise HdrkitError(f"{folder}: cannot make the folder: {error.strerror}") from error
-    for path in paths:
+    """A handheld bracket, an HDR scene and a clip; a property shoot's card, an HDRI's brackets and a phone's clips."""
+    writers = {folder / name: writer for name, writer in _files()}
+    for path in writers:
+        make_folder(path.parent)
         check_target(path, [], overwrite)
-    rng = np.random.default_rng(0)
-    for index, path in enumerate(paths[:3]):
-        light = sunset(500, 740, 0.36 + 0.05 * index)[7 * index :, 9 * index :][:480, :720] * 8.0 ** (index - 1)
-        write_jpeg(
-            path, linear_to_srgb(light + rng.normal(size=light.shape) * np.sqrt(light / 8000 + 2e-7)), 8.0**index / 2000
-        )
-    write_radiance(paths[3], Radiance(sunset()))
-    wide = 200 * sunset(360, 760)
-    write_hdr10(paths[4], (wide[:, 4 * index :][:, :640] for index in range(30)))
-    return paths
+    for path, write in writers.items():
+        write(path, overwrite=overwrite)
+    return list(writers)

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 from hdrkit.errors import HdrkitError
 from hdrkit.io.suffixes import DISPLAY_FORMATS, JPEG, TIFF
 from hdrkit.shoot.batch import Facts
+from hdrkit.shoot.matching import Standard
 from hdrkit.tonemapping.look import Look
 
 if TYPE_CHECKING:
-    from hdrkit.io.pictures import Radiance
+    import numpy as np
 
-DEFAULT_QUALITY = 95
+    from hdrkit.io.pictures import Radiance
+    from hdrkit.tonemapping.metering import Metering
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class Delivery:
         if self.quality is not None and not 1 <= self.quality <= 100:
             raise HdrkitError(f"the quality must be 1 to 100, not {self.quality}")
 
+    @property
+    def wants_jpeg(self) -> bool:
+        return self.gain_map or self.quality is not None
+
     def is_picture(self, suffix: str) -> bool:
         """Whether a file of this kind is tone mapped."""
         return suffix in DISPLAY_FORMATS and (suffix not in TIFF or self.bits is not None)
@@ -50,7 +56,7 @@ class Delivery:
         """Refuses options that a file of this kind cannot follow."""
         if suffix in JPEG and self.bits == 16:
             raise HdrkitError(f"{name}: a JPEG holds only 8 bits; write a PNG or a TIFF")
-        if suffix not in JPEG and (self.gain_map or self.quality):
+        if suffix not in JPEG and self.wants_jpeg:
             raise HdrkitError(f"{name}: {'--gain-map' if self.gain_map else '--quality'} is for a JPEG")
         asked = [own.name for own in fields(Look) if getattr(self.look, own.name) != own.default]
         asked += ["bits"] if self.bits else []
@@ -60,26 +66,42 @@ class Delivery:
                 "a JPEG, a PNG, or a TIFF with --bits"
             )
 
-    def write(self, path: Path, picture: "Radiance", overwrite: bool) -> Facts:
-        from hdrkit.io.write import write_display, write_radiance
+    def meter(self, picture: "Radiance", suffix: str) -> "Metering | None":
+        """What a picture gets, if it is tone mapped on its way to a file of this kind."""
+        if not self.is_picture(suffix):
+            return None
+        from hdrkit.tonemapping.still import meter
+
+        return meter(picture, self.look, device=self.device, weights=self.weights)
+
+    def _shown(
+        self, picture: "Radiance", metering: "Metering | None", keep_alpha: bool
+    ) -> "tuple[np.ndarray, np.ndarray | None]":
+        """The picture, and its HDR rendition if there is to be a gain map.
+
+        They are reduced after tone mapping: in linear light, a bright window would swallow its own bars.
+        """
         from hdrkit.shoot.resizing import fitted, fitted_picture
-        from hdrkit.tonemapping.still import tonemap_picture
+        from hdrkit.tonemapping.still import renditions, tonemap_picture
+
+        options: dict[str, Any] = {"metering": metering, "device": self.device, "weights": self.weights}
+        if self.gain_map:
+            codes, hdr = renditions(picture, self.look, **options)
+            return fitted(codes, self.max_size), fitted(hdr, self.max_size)
+        codes = tonemap_picture(picture, self.look, bits=self.bits or 8, keep_alpha=keep_alpha, **options)
+        return fitted_picture(codes, self.max_size), None
+
+    def write(self, path: Path, picture: "Radiance", overwrite: bool, standard: Standard | None = None) -> Facts:
+        from hdrkit.io.write import DEFAULT_QUALITY, write_display, write_radiance
+        from hdrkit.shoot.resizing import fitted
 
         suffix = path.suffix.lower()
-        if not self.is_picture(suffix):
-            pixels = fitted(picture.pixels, self.max_size)
-            write_radiance(path, replace(picture, pixels=pixels))
+        options: dict[str, Any] = {"overwrite": overwrite, "keep_location": self.keep_location}
+        picture = standard.bring(picture, path) if standard else picture
+        if self.is_picture(suffix):
+            pixels, hdr = self._shown(picture, standard.metering if standard else None, suffix not in JPEG)
+            write_display(path, pixels, picture.capture, quality=self.quality or DEFAULT_QUALITY, hdr=hdr, **options)
         else:
-            pixels = tonemap_picture(
-                picture,
-                exposure=self.look.exposure,
-                strength=self.look.strength,
-                saturation=self.look.saturation,
-                bits=self.bits or 8,
-                keep_alpha=suffix not in JPEG,
-                device=self.device,
-                weights=self.weights,
-            )
-            pixels = fitted_picture(pixels, self.max_size)
-            write_display(path, pixels, picture.capture)
+            pixels = fitted(picture.pixels, self.max_size)
+            write_radiance(path, replace(picture, pixels=pixels), **options)
         return {"width": pixels.shape[1], "height": pixels.shape[0]}

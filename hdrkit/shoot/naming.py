@@ -14,18 +14,9 @@ from hdrkit.io.suffixes import TIFF
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"v/1\x01", b"#?")
 
 
-def is_own_result(path: Path) -> bool:
-    from PIL import Image
-
-    from hdrkit.io.metadata import srgb_profile
-
-    with suppress(OSError), Image.open(path) as image:
-        return image.info.get("icc_profile") == srgb_profile()
-    return False
-
-
 def _is_source(path: Path, linear_result: bool) -> bool:
     """Whether this is a picture that no earlier run of the same job can have written."""
+    from hdrkit.io.preview import is_own_result
     from hdrkit.io.read import is_linear
 
     try:

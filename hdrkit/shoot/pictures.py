@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hdrkit.errors import HdrkitError
 from hdrkit.io.folders import files_in, is_folder, without_twins
@@ -13,8 +13,12 @@ from hdrkit.io.suffixes import DISPLAY_FORMATS, HDR_SUFFIXES, JPEG, PHOTO_SUFFIX
 from hdrkit.runtime.threads import CORES
 from hdrkit.shoot.batch import Batch, Facts, Result
 from hdrkit.shoot.delivery import Delivery
+from hdrkit.shoot.matching import Standard, once
 from hdrkit.shoot.naming import Namer
 from hdrkit.shoot.plan import Destination, Job, Name, Plan, as_paths, counted
+
+if TYPE_CHECKING:
+    from hdrkit.io.pictures import Radiance
 
 _SMALL_FILE = 8_000_000  # Bytes. Such pictures are too small to keep every core busy, so several run side by side.
 _MOST_WORKERS = 8
@@ -34,7 +38,7 @@ def _is_hdr(path: Path) -> bool:
 
 def _pictures_in(folder: Path, plan: Plan) -> list[Path]:
     """A folder's HDR pictures. Of files with one stem, an HDR format comes first, and then RAW."""
-    from hdrkit.shoot.naming import is_own_result
+    from hdrkit.io.preview import is_own_result
 
     found = files_in(folder, HDR_SUFFIXES | PHOTO_SUFFIXES)
     # hdrkit's linear results are there to be tone mapped. Its gain-map JPEGs already are.
@@ -67,7 +71,7 @@ def plan_pictures(
 ) -> Batch:
     plan = Plan(destination, many=len(inputs) > 1 or is_folder(inputs[0]))
     delivery = replace(delivery, bits=delivery.bits or 8)
-    suffix = plan.suffix(format or ("jpg" if delivery.gain_map or delivery.quality else "png"), DISPLAY_FORMATS)
+    suffix = plan.suffix(format or ("jpg" if delivery.wants_jpeg else "png"), DISPLAY_FORMATS)
     delivery.check(suffix, plan.file or f"--format {suffix[1:]}")
     find = partial(_pictures_in, plan=plan)
     sources = [
@@ -76,10 +80,20 @@ def plan_pictures(
     name = Namer("tonemapped", sources, linear_results=False)
     plan.jobs = [Job([path], plan.file or name(plan.folder_for(path), path.stem, suffix)) for path in sources]
 
-    def work(job: Job) -> Callable[[], Facts]:
+    def read(path: Path) -> "Radiance":
         from hdrkit.io.read import read_radiance
 
-        return partial(delivery.write, job.output, read_radiance(job.inputs[0], layer), destination.overwrite)
+        return read_radiance(path, layer, color_space)
+
+    def measure(path: Path) -> Standard:
+        picture = read(path)
+        return Standard.of(picture, delivery.meter(picture, suffix))
+
+    standard = once(match, measure)
+
+    def work(job: Job) -> Callable[[], Facts]:
+        picture = read(job.inputs[0])
+        return lambda: delivery.write(job.output, picture, destination.overwrite, standard())
 
     return Batch(plan, work, [delivery.weights, match], _workers(sources))
 
