@@ -38,6 +38,10 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], Header]:
     return tensors, header
 
 
+def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+
 def grown(stored: Tensor, like: Tensor) -> Tensor:
     """A format 1 tensor with zeros for the channels that have been appended since, which so have no effect."""
     result = torch.zeros_like(like)

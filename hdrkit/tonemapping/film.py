@@ -2,9 +2,7 @@
 
 import math
 
-import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from hdrkit.color.primaries import LUMA
 from hdrkit.tonemapping.units import BRIGHTEST, DARKEST, LEVELS, LOWEST_TONE, MIDDLE_GREY, TONE_STEP
@@ -25,6 +23,11 @@ def brightest(rgb: Tensor) -> Tensor:
     return red.maximum(green).maximum(blue)
 
 
+def _dimmest(rgb: Tensor) -> Tensor:
+    red, green, blue = rgb.split(1, 1)
+    return red.minimum(green).minimum(blue)
+
+
 def guide_light(inset: Tensor) -> Tensor:
     """What a pixel's gain goes by. The brightest channel counts, as it is the one that would burn out."""
     return 0.5 * (weighted_luminance(inset) + brightest(inset))
@@ -35,11 +38,22 @@ def tones(light: Tensor, contrast: Tensor | float) -> Tensor:
 
 
 def sliced(rows: Tensor, across: Tensor, guide: Tensor) -> Tensor:
-    """Each pixel's gain. `rows` is (height, level, column), `across` -1 to 1 for each x, `guide` (height, width)."""
-    span = TONE_STEP * LEVELS
-    level = guide * (2 / span) + ((TONE_STEP - 2 * LOWEST_TONE) / span - 1)
-    at = torch.stack([across.expand_as(level), level], 2)
-    return F.grid_sample(rows[:, None], at[:, None], padding_mode="border", align_corners=False)[:, 0, 0]
+    """Each pixel's gain. `rows` is (height, level, column), `across` the column of each x, `guide` (height, width).
+
+    It gathers by hand, as ONNX Runtime's own grid sampling takes three times as long.
+    """
+    columns, table = rows.shape[2], rows.flatten(1)
+    level = ((guide - LOWEST_TONE) / TONE_STEP).clamp(0.0, LEVELS - 1.001)
+    below, left = level.long(), across.long()
+    upward, rightward = level - below, across - left
+    first = below * columns + left
+
+    def along(start: Tensor) -> Tensor:
+        near = table.gather(1, start)
+        return near + rightward * (table.gather(1, start + 1) - near)
+
+    lower = along(first)
+    return lower + upward * (along(first + columns) - lower)
 
 
 def film_curve(tone: Tensor) -> Tensor:
@@ -50,15 +64,15 @@ def film_curve(tone: Tensor) -> Tensor:
 
 def saturated(shown: Tensor, saturation: Tensor) -> Tensor:
     """Colours moved away from their grey, but never so far that a channel would leave 0..1."""
-    grey, top, bottom = weighted_luminance(shown), brightest(shown), -brightest(-shown)
+    grey, top, bottom = weighted_luminance(shown), brightest(shown), _dimmest(shown)
     coolness = (top - shown[:, :1]) / (top - bottom + 1e-6)
     wanted = saturation * (1 + _SKY_COLOUR * coolness * (grey - grey * grey))
     # A channel may use up only half of its way to white, so that it keeps its shading.
-    room = (1 + 0.5 * (1 - top) / (top - grey + 1e-6)).minimum(grey / (grey - bottom + 1e-9))
+    room = 1 + (0.5 * (1 - top) / (top - grey + 1e-6)).minimum(bottom / (grey - bottom + 1e-6))
     return grey + (shown - grey) * wanted.minimum(room)
 
 
 def srgb(light: Tensor) -> Tensor:
     """The sRGB encoding (IEC 61966-2-1)."""
-    power = 1.055 * (light.clamp_min(_SRGB_JOIN).log() / 2.4).exp() - 0.055
+    power = 1.055 * (light.clamp_min(_SRGB_JOIN).log() * (1 / 2.4)).exp() - 0.055
     return power.minimum(_SRGB_SLOPE * light)

@@ -1,6 +1,7 @@
 """The local gain and the film on arrays, for stills and video alike."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +20,14 @@ _HIGHLIGHTS_FROM, _SHADOWS_FROM = 2.0, -2.5
 _SCENE_COLOUR, _RENDERED_COLOUR = 1.1, 1.0
 
 
-def no_features(config: dict, height: int, width: int) -> Held:
+def no_features(config: dict[str, Any], height: int, width: int) -> Held:
     """What stands for TFR's features before a shot's first frame, for a network input of this size."""
     return [np.zeros(shape, np.float32) for shape in ToneConfig(**config).held_shapes(height, width)]
+
+
+def places(length: int, cells: int, start: int = 0, stop: int | None = None) -> np.ndarray:
+    """Where the pixels of one axis lie among its cells, with each cell's middle at a whole number."""
+    return (np.arange(start, stop or length, dtype=np.float32) + 0.5) * (cells / length) - 0.5
 
 
 def _step(x: np.ndarray) -> np.ndarray:
@@ -75,12 +81,12 @@ class ToneMapper:
         self, strip: np.ndarray, top: int, height: int, matrix: np.ndarray, grid: np.ndarray, wraps: bool = False
     ) -> np.ndarray:
         """The rows from `top` of a picture of `height`, through `matrix`, their gain and the film, as sRGB in 0..1."""
-        (rows, _, columns), width = grid.shape, strip.shape[1]
-        down = ((np.arange(top, top + len(strip), dtype=np.float32) + 0.5) * (rows / height) - 0.5).clip(0, rows - 1)
+        rows, _, columns = grid.shape
+        down = places(height, rows, top, top + len(strip)).clip(0, rows - 1)
         above = down.astype(int)
+        # A column more on each side, so that every pixel lies between two.
+        bordered = np.arange(-1, columns + 1) % columns if wraps else np.arange(-1, columns + 1).clip(0, columns - 1)
         at_rows = grid[above]
         at_rows += (grid[np.minimum(above + 1, rows - 1)] - at_rows) * (down % 1)[:, None, None]
-        across = (2 * np.arange(width, dtype=np.float32) + 1) / width - 1
-        if wraps:
-            at_rows, across = np.pad(at_rows, ((0, 0), (0, 0), (1, 1)), "wrap"), across * (columns / (columns + 2))
+        at_rows, across = at_rows[..., bordered], places(strip.shape[1], columns) + 1
         return self.network.run("render", strip, at_rows, across, matrix, self._film_settings)[0]

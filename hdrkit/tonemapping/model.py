@@ -162,7 +162,7 @@ class GainModel(ToneModel):
         proxy = Input((patches + 0.2 * noise(height, width, 3)).exp().contiguous(), (0, 1))
         held = [Input(noise(*shape).abs(), (2, 3)) for shape in self.config.held_shapes(height // CELL, width // CELL)]
         strip, look = Input(noise(10, 50, 3).exp(), (0, 1)), Input(torch.tensor([SCENE_CONTRAST, 1.4, 1.1]))
-        grid = [Input(noise(10, LEVELS, 12), (0, 2)), Input(torch.linspace(-1, 1, 50), (0,)), Input(torch.eye(3) / 4)]
+        grid = [Input(noise(10, LEVELS, 12), (0, 2)), Input(torch.linspace(0, 10.9, 50), (0,)), Input(torch.eye(3) / 4)]
         return {
             "gains": [proxy, Input(torch.tensor([SCENE_CONTRAST, 1, 0, 1])), *held],
             "develop": [strip, look],

@@ -27,7 +27,6 @@ Weights = str | os.PathLike[str] | None
 Renderer = Callable[[np.ndarray, slice], np.ndarray]  # From a strip's light and rows to its sRGB in 0..1.
 
 _PLAIN = Look()
-_RENDER_PIXELS = 4  # The film has many temporaries, so its strips are this many times smaller than a network's tile.
 _GAMMA = 2.2
 
 
@@ -79,7 +78,7 @@ def _shown(
             shown = np.dstack([shown, alpha]) if keep_alpha else shown * alpha[..., None] ** (1 / _GAMMA)
         cv2.addWeighted(shown, 2**bits - 1, shown, 0, 0, result[rows], cv2.CV_8U if bits == 8 else cv2.CV_16U)
 
-    parallel_map(fill, strips(subject.height, subject.width, pixels=network.tile_pixels // _RENDER_PIXELS))
+    parallel_map(fill, strips(subject.height, subject.width, pixels=network.tile_pixels))
     return result
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from hdrkit.errors import HdrkitError
-from hdrkit.runtime.weights import grown, read_tensors, restore, stored_config, write_tensors
+from hdrkit.runtime.weights import grown, read_tensors, restore, stored_config, under, write_tensors
 from hdrkit.training.task import Task
 
 _OPTIMIZER, _BEST = "optimizer.", "best."
@@ -38,10 +38,6 @@ def save_checkpoint(path: Path, task: Task, position: Position, best: dict[str, 
     write_tensors(path, _kind(task), tensors, facts)
 
 
-def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
-
-
 def _restore_optimizer(optimizer: torch.optim.Optimizer, entries: dict[str, Tensor], stored: set[Tensor]) -> None:
     """The file numbers the parameters that it has, `stored`, which in an older format are not all of today's."""
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
@@ -67,7 +63,7 @@ def load_checkpoint(path: Path, task: Task) -> tuple[Position, dict[str, Tensor]
         restore(task.modules, own, header.version)
         stored: set[Tensor] = {parameter for name, parameter in task.modules.named_parameters() if name in own}
         for index, optimizer in enumerate(task.optimizers):
-            _restore_optimizer(optimizer, _under(f"{_OPTIMIZER}{index}.", tensors), stored)
-        return Position(**header.facts["position"]), _under(_BEST, tensors)
+            _restore_optimizer(optimizer, under(f"{_OPTIMIZER}{index}.", tensors), stored)
+        return Position(**header.facts["position"]), under(_BEST, tensors)
     except (TypeError, ValueError, LookupError, RuntimeError) as error:
         raise HdrkitError(f"{path}: the checkpoint does not fit the network that it describes") from error

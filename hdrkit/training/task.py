@@ -17,7 +17,7 @@ from hdrkit.errors import HdrkitError
 from hdrkit.runtime.model import Model
 from hdrkit.runtime.stored import read_header
 from hdrkit.runtime.threads import CORES
-from hdrkit.runtime.weights import M, load_model, stored_config
+from hdrkit.runtime.weights import M, load_model, model_from, read_tensors, stored_config, under
 
 S = TypeVar("S")
 _LARGEST_GRADIENT = 1.0
@@ -75,6 +75,9 @@ class Plan:
 
     def first_model(self, cls: type[M], config: Any) -> M:
         """The network that the run begins with: a stored one, or a new one of `config`."""
+        if self.resume and not self.start_from:
+            tensors, header = read_tensors(self.checkpoint, f"{cls.kind} checkpoint")
+            return model_from(cls, under("model.", tensors), header, self.checkpoint)
         return load_model(cls, self.start_from) if self.start_from else cls.build(config)
 
 

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from hdrkit.nets.config import ToneConfig
 from hdrkit.nets.ivtmnet import TFR
 from hdrkit.tonemapping import film
+from hdrkit.tonemapping.mapper import places
 from hdrkit.tonemapping.model import GainModel, Prediction
 from hdrkit.training.optimizer import quick_optimizers
 from hdrkit.training.task import Plan
@@ -49,8 +50,8 @@ class _Pixels:
     def gain(self, grid: Tensor) -> Tensor:
         height, width = self.guide.shape[2:]
         rows = F.interpolate(grid.flatten(2).mT, height, mode="linear").mT.reshape(-1, *grid.shape[2:])
-        across = (2 * torch.arange(width).to(grid) + 1) / width - 1
-        return film.sliced(rows, across, self.guide.reshape(-1, width)).view(self.guide.shape)
+        across = torch.from_numpy(places(width, grid.shape[3]) + 1).to(grid)
+        return film.sliced(F.pad(rows, (1, 1), "replicate"), across, self.guide.reshape(-1, width)).view(self.guide.shape)
 
     def shown(self, gain: Tensor | float) -> Tensor:
         return film.srgb(film.film_curve(self.luminance + gain))
