@@ -1,4 +1,4 @@
-"""The global curves. Their output, the guide, is a plain picture in 0..1 that IVTMNet then corrects."""
+"""The IVTMNet paper's input curve, which makes a plain picture in 0..1 of any luminance."""
 
 from dataclasses import dataclass
 
@@ -47,9 +47,3 @@ class LogCurve:
         scaled /= (self.white - self.black) / self.gain
         scaled += 1
         return cv2.log(scaled) / np.float32(self.span)
-
-
-def anchored_curve(nits: np.ndarray) -> np.ndarray:
-    """The fixed curve for video: 18 % grey lands at 0.43, 203-nit white at 0.79, and 4000 nits at 1."""
-    power = nits.clip(0, 4000) ** 0.75
-    return power / (power + 16.3) * (1 + 16.3 / 4000**0.75)
