@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hdrkit.errors import HdrkitError, notices
 from hdrkit.io.folders import files_in
-from hdrkit.io.read import HDR_SUFFIXES, PHOTO_SUFFIXES
+from hdrkit.io.suffixes import HDR_SUFFIXES, PHOTO_SUFFIXES
 from hdrkit.video.source import CLIP_SUFFIXES
 
 
