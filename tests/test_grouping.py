@@ -36,6 +36,7 @@ def camera(tmp_path):
         pytest.param([(1, (-2, 0, 2), 1), (1, (2, 0, -2), 1)], id="up and down again"),
         pytest.param([(1, (-4, -2), 1), (2, (0, 2), 1)], id="two views in one sweep"),
         pytest.param([(1, (-2, 2), 1), (1, (-2, 2), 1)], id="pairs"),
+        pytest.param([(1, (-2, 2), 20)] * 12, id="many pairs"),
         pytest.param([(1, THREE, 1), (1, (0, 2), 1), (1, THREE, 1)], id="a missing frame"),
         pytest.param([(1, (-2, 0, 0, 2), 9), (2, (-2, 0, 2, 0), 9)], id="a repeated frame"),
         pytest.param([(1, (-3, -1, 1, 3, 3, 0, -4), 1), (1, (-3, -1, 1, 3, 3, 0, -4), 54)], id="no order"),

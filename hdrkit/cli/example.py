@@ -3,18 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from hdrkit.cli.declaring import Argument
 from hdrkit.cli.options import Overwrite
 
 
 def example(
-    folder: Annotated[Path, typer.Argument(help="Where to write them.", readable=False)] = Path(
-        "example"
-    ),
+    folder: Annotated[Path, Argument()] = Path("example"),
     overwrite: Overwrite = False,
 ) -> None:
-    """Generate brackets, an HDR scene and HDR clips to try the other commands on."""
+    """Generate brackets, an HDR scene and HDR clips to try the other commands on, in FOLDER or in example."""
     from hdrkit.evaluation.example import write_example
 
     for name in dict.fromkeys(path.relative_to(folder).parts[0] for path in write_example(folder, overwrite)):

@@ -49,12 +49,12 @@ def room(height: int, width: int, seed: int) -> np.ndarray:
     """A dim room with furniture and two windows on the sunset. Each seed furnishes it anew."""
     rng = np.random.default_rng(seed)
     y, x = _places(height, width)
-    grain = np.exp(0.12 * _texture(height, width, seed))[..., None]
+    grain = np.exp(0.06 * _texture(height, width, seed))[..., None]
 
     def box(left: float, top: float, across: float, down: float) -> np.ndarray:
         return (left < x) & (x < left + across) & (top < y) & (y < top + down)
 
-    wall, floor = rng.uniform(0.45, 0.6, 3), np.array([0.25, 0.14, 0.07]) * (1 + 0.2 * np.sin(60 * x / y.clip(0.5)))
+    wall, floor = np.array([0.62, 0.58, 0.52]), np.array([0.25, 0.14, 0.07]) * (1 + 0.2 * np.sin(60 * x / y.clip(0.5)))
     surfaces = np.where(y > 0.74, floor, wall)
     for left in rng.uniform(0, width / height, 7):
         tall = rng.uniform(0.12, 0.4)
@@ -62,4 +62,4 @@ def room(height: int, width: int, seed: int) -> np.ndarray:
     windows = rng.uniform([0.1, 0.55], [0.25, 0.75]) * width / height
     daylight = 0.12 + sum(0.35 * np.exp(-3 * np.hypot(x - left - 0.2, y - 0.4)) for left in windows)
     panes = sum(box(left + offset, 0.1, 0.19, 0.36) for left in windows for offset in (0, 0.21))
-    return np.where(panes, 6 * sunset(height, width, seed=seed), surfaces * grain * daylight).astype(np.float32)
+    return np.where(panes, 2 * sunset(height, width, seed=seed), surfaces * grain * daylight).astype(np.float32)

@@ -113,8 +113,9 @@ def _pause_cost(pauses: list[float | None], sweeping: list[bool]) -> float:
         return 0
     if max(known)[0] > _LONGEST_PAUSE:
         return math.inf
-    usual = median_low(pause for pause, _ in known)
-    expected = usual * (_BY_HAND if usual > _BURST_PAUSE else 1) + _CLOCK_TICK
+    ordered = sorted(pause for pause, _ in known)
+    quick = ordered[(len(ordered) - 1) // 3]  # Below the median, as between bursts of two half the pauses are long.
+    expected = _CLOCK_TICK + (quick if quick <= _BURST_PAUSE else _BY_HAND * median_low(ordered))
     return sum((_PAUSE_IN_A_SWEEP if sweeps else _PAUSE) * math.log2(max(x / expected, 1)) for x, sweeps in known)
 
 
@@ -127,19 +128,22 @@ def _view_cost(run: Sequence[Shot], pauses: list[float | None], differ: Differen
     return _OTHER_VIEW * sum(told) + _UNTOLD * untold + (_SLOW if told else _SLOW_AND_UNSEEN) * slowness
 
 
-def _cost(run: Sequence[Shot], differ: Difference) -> float:
+def _costs(run: Sequence[Shot], differ: Difference) -> tuple[float, float]:
+    """The cost of what the run holds, and that of its pauses, which a longer run may show to be its usual ones."""
     pauses = [_pause(*pair) for pair in pairwise(run)]
     cost, sweeping = _exposure_cost(levels) if (levels := _levels(run)) else (0, [False] * len(pauses))
     cost += _PARTLY_TAGGED * (len({shot.time is None for shot in run}) - 1)
-    return _GROUP + cost + _pause_cost(pauses, sweeping) + _view_cost(run, pauses, differ)
+    return _GROUP + cost + _view_cost(run, pauses, differ), _pause_cost(pauses, sweeping)
 
 
 def _echoes(run: Sequence[Shot], other: Sequence[Shot]) -> bool:
-    """Whether two runs have the same steps over much the same exposures, unlike the halves of one sweep."""
+    """Whether two runs have the same distinct steps over much the same exposures, unlike the halves of one sweep."""
     if len(run) != len(other) or len(run) < _LEAST_PATTERN:
         return False
     own, others = _levels(run), _levels(other)
-    if not (own and others) or _span(own) <= 2 * abs(own[0] - others[0]) - _SAME_STEP:
+    if not (own and others) or min(_steps(sorted(own))) < _SAME_EXPOSURE:
+        return False
+    if _span(own) <= 2 * abs(own[0] - others[0]) - _SAME_STEP:
         return False
     return math.dist(_steps(own), _steps(others)) < _SAME_STEP
 
@@ -149,10 +153,11 @@ def _cheapest_cut(shots: list[Shot], differ: Difference) -> list[list[Shot]]:
     for end in range(1, len(shots) + 1):
         choices = []
         for start in reversed(range(max(end - MOST_FRAMES, 0), end)):
-            if (cost := _cost(run := shots[start:end], differ)) > _HOPELESS:
+            cost, for_pauses = _costs(run := shots[start:end], differ)
+            if cost > _HOPELESS or for_pauses == math.inf:
                 break
             echo = _echoes(run, shots[max(start - len(run), 0) : start]) or _echoes(run, shots[end : end + len(run)])
-            choices.append((best[start][0] + cost + _ECHO * echo, start))
+            choices.append((best[start][0] + cost + for_pauses + _ECHO * echo, start))
         best.append(min(choices))
     runs, end = [], len(shots)
     while end:

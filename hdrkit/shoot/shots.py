@@ -26,6 +26,7 @@ class Shot:
     path: Path
     preview: Preview
     thumbnail: np.ndarray
+    length: int  # In bytes.
 
     @cached_property
     def glimpse(self) -> Glimpse:
@@ -44,7 +45,7 @@ def _shot(path: Path) -> Shot | str | None:
     try:
         with blaming(path):
             preview = read_preview(path)
-            return None if preview.thumbnail is None else Shot(path, preview, preview.thumbnail)
+            return None if preview.thumbnail is None else Shot(path, preview, preview.thumbnail, path.stat().st_size)
     except HdrkitError as error:
         return str(error)
 
@@ -77,7 +78,7 @@ def copies_among(shots: list[Shot]) -> dict[Shot, Shot]:
     originals: dict[object, Shot] = {}
     copies = {}
     for shot in sorted(shots, key=lambda shot: len(shot.path.name)):
-        content = shot.time, shot.preview.exposure, shot.preview.size, shot.glimpse.grey.tobytes()
+        content = shot.time, shot.preview.exposure, shot.length, shot.glimpse.grey.tobytes()
         if (original := originals.setdefault(content, shot)) is not shot:
             copies[shot] = original
     return copies
