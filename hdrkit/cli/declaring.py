@@ -12,6 +12,9 @@ import click
 
 Groups = Mapping[type, Callable[..., object]]
 
+# Not checked here: hdrkit's own message about a file names the cause, and comes with exit code 1.
+_PATH = click.Path(readable=False, path_type=Path)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
@@ -27,7 +30,7 @@ class Option:
 
 @dataclass(frozen=True)
 class Argument:
-    """Marks a parameter that is given by its place."""
+    """Marks a path, or a list of them, that is given by its place."""
 
 
 def _value_type(annotation: Any) -> tuple[Any, bool]:
@@ -40,8 +43,8 @@ def _value_type(annotation: Any) -> tuple[Any, bool]:
 def _click_type(kind: Any, option: Option) -> Any:
     if option.parser:
         return option.parser
-    if kind is Path:  # hdrkit's own message about a file names the cause, and comes with exit code 1.
-        return click.Path(readable=False, path_type=Path)
+    if kind is Path:
+        return _PATH
     if issubclass(kind, Enum):
         return click.Choice(kind, case_sensitive=False)
     if option.min is not None or option.max is not None:
@@ -55,9 +58,7 @@ def _click_parameter(declared: inspect.Parameter) -> click.Parameter:
     kind, many = _value_type(annotation)
     given: dict[str, Any] = {"required": True} if declared.default is declared.empty else {"default": declared.default}
     if isinstance(mark, Argument) or type(mark).__name__ == "ArgumentInfo":
-        return click.Argument(
-            [declared.name], type=_click_type(kind, Option(help="")), nargs=-1 if many else 1, **given
-        )
+        return click.Argument([declared.name], type=_PATH, nargs=-1 if many else 1, **given)
     if not isinstance(mark, Option):  # Still declared with typer.
         short = next(iter(mark.param_decls or ()), None)
         mark = Option(short=short, **{key: getattr(mark, key) for key in ("help", "metavar", "min", "max", "parser")})

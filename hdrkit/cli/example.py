@@ -11,7 +11,10 @@ def example(
     folder: Annotated[Path, Argument()] = Path("example"),
     overwrite: Overwrite = False,
 ) -> None:
-    """Generate brackets, an HDR scene and HDR clips to try the other commands on, in FOLDER or in example."""
+    """Generate files to try the other commands on.
+
+    They go to FOLDER, by default example.
+    """
     from hdrkit.evaluation.example import write_example
 
     for name in dict.fromkeys(path.relative_to(folder).parts[0] for path in write_example(folder, overwrite)):

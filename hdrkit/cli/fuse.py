@@ -36,9 +36,7 @@ def fuse(
     *,
     destination: Destination,
     format: Annotated[Format | None, Option(help="Where -o does not name a file; exr by default.")] = None,
-    reference: Annotated[
-        Path | None, Option(metavar="FILE", help="The frame whose moment and geometry are kept.")
-    ] = None,
+    reference: Annotated[Path | None, Option(metavar="FILE", help="The frame whose moment and view are kept.")] = None,
     ev: Annotated[str | None, Option(metavar="STOPS", help="Each frame's exposure, such as -2,0,2.")] = None,
     group: Annotated[
         int | None, Option(min=2, max=32, metavar="N", help="Take the frames N at a time, in order of name.")
@@ -55,7 +53,7 @@ def fuse(
     weights: options.Weights = None,
     report: Report,
 ) -> None:
-    """Merge exposure brackets into ghost-free linear radiance, or into finished pictures.
+    """Merge brackets into linear radiance or finished pictures.
 
     INPUTS are the 2 to 32 frames of one bracket, or folders of brackets.
     """

@@ -36,9 +36,7 @@ Bits = Annotated[int | None, Option(metavar="8|16", help="A picture's depth: 8, 
 Quality = Annotated[int | None, Option(min=1, max=100, metavar="N", help="A JPEG's quality; 95 by default.")]
 GainMap = Annotated[bool, Option(help="Make a JPEG that shows HDR on an HDR screen.")]
 KeepLocation = Annotated[bool, Option(help="Carry over where the picture was taken.")]
-Match = Annotated[
-    Path | None, Option(metavar="FILE", help="Give every result the exposure and white balance that FILE gets.")
-]
+Match = Annotated[Path | None, Option(metavar="FILE", help="Give every result FILE's exposure and white balance.")]
 
 
 def _destination(

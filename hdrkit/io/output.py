@@ -111,7 +111,7 @@ def _name_if_free(partial: Path, target: Path) -> None:
 
 
 @contextmanager
-def atomic(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
+def atomic(target: Path, *, overwrite: bool) -> Iterator[Path]:
     """A path to write to, which becomes `target` if the block ends well.
 
     Without `overwrite`, a file that has appeared at `target` in the meantime is kept, and that is an error.
