@@ -8,10 +8,10 @@ from contextlib import contextmanager
 
 notices = logging.getLogger("hdrkit")
 
-# How OpenCV, ONNX Runtime, torch, C++, the C library, a thread and the dynamic loader each say it.
+# How OpenCV, ONNX Runtime, torch, C++, the C library, a thread, the dynamic loader and hdrkit each say it.
 _NO_MEMORY = re.compile(
     r"insufficient memory|failed to allocate|can(no|')t allocate memory|bad.alloc|out of memory|can't start new thread"
-    r"|failed to map segment",
+    r"|failed to map segment|not enough memory",
     re.IGNORECASE,
 )
 
@@ -20,9 +20,13 @@ class HdrkitError(Exception):
     """A problem that the user can mend. The message names the cause and, where there is one, the file."""
 
 
+def is_lack_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
+
+
 def cause_of(error: BaseException) -> str:
     """One line on what went wrong. A fault of hdrkit's own comes with its place in the code, for a bug report."""
-    if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+    if is_lack_of_memory(error):
         return "not enough memory"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror

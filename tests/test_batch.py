@@ -119,6 +119,16 @@ def test_a_file_that_appears_during_the_run_is_kept(cli, tree, monkeypatch, word
     assert target.read_text() == "mine"
 
 
+def test_an_unwritable_folder_is_one_error_before_any_work(cli, tree, monkeypatch):
+    def opening(path, *given, real=Path.open, **named):
+        if path.parent.name == "out":
+            raise OSError(errno.EROFS, "Read-only file system")
+        return real(path, *given, **named)
+
+    monkeypatch.setattr(Path, "open", opening)
+    assert cli("tonemap", "in", "-r", "-o", "out").err == "error: out: cannot write there: Read-only file system\n"
+
+
 def batch_of(folder, count, work, **destination):
     for number in range(count):
         (folder / f"{number}.in").touch()
@@ -179,15 +189,25 @@ def test_a_rerun_of_a_shoot_decodes_no_frame_and_takes_no_result_for_one(cli, mo
     assert outcome.err.endswith("\n0 written, 2 skipped, 0 failed\n")
 
 
-def test_a_frame_that_proves_damaged_is_left_out_of_a_found_bracket_only(cli, monkeypatch):
+def with_bad_frame(monkeypatch, cause):
     frames = Camera("card").bracket(1, (-2, 0, 2, 4))
 
     def read_photo(path, real=read.read_photo):
         if path == frames[3]:
-            raise hdrkit.HdrkitError(f"{path}: the file is damaged")
+            raise hdrkit.HdrkitError(f"{path}: {cause}")
         return real(path)
 
     monkeypatch.setattr(read, "read_photo", read_photo)
+    return frames
+
+
+def test_a_lack_of_memory_costs_no_frame(cli, monkeypatch):
+    with_bad_frame(monkeypatch, "there is not enough memory to read it")
+    assert statuses(cli("fuse", "card", "--json")) == ["failed"]
+
+
+def test_a_frame_that_proves_damaged_is_left_out_of_a_found_bracket_only(cli, monkeypatch):
+    frames = with_bad_frame(monkeypatch, "the file is damaged")
     assert statuses(cli("fuse", *frames, "--json")) == ["failed"]
     outcome = cli("fuse", "card", "--json")
     assert (outcome.code, statuses(outcome)) == (1, ["failed", "written"])

@@ -45,4 +45,4 @@ def tonemap(
     batch = plan_pictures(
         inputs, destination, delivery, format=format, layer=layer, color_space=color_space, match=match
     )
-    report.run(batch, "tone mapping")
+    report.run(batch, "tone mapping" if batch.plan.many else None)  # One picture is done before a bar could say much.

@@ -92,6 +92,11 @@ def check_target(target: Path, inputs: Iterable[Path], overwrite: bool) -> None:
         _clear_leftovers_once(target.absolute().parent)
 
 
+def check_folder(folder: Path) -> None:
+    with _unwritable(folder), scratch(folder / "any"):
+        pass
+
+
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

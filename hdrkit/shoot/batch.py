@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from hdrkit.errors import HdrkitError, blaming
 from hdrkit.io.folders import identity
-from hdrkit.io.output import check_name, check_target, clear_leftovers, make_folder
+from hdrkit.io.output import check_folder, check_name, check_target, clear_leftovers, make_folder
 from hdrkit.runtime.threads import ahead
 from hdrkit.shoot.plan import Job, Plan
 
@@ -103,13 +103,18 @@ class Batch:
             finally:
                 pool.shutdown(cancel_futures=True)
 
+    def _prepare_folders(self) -> None:
+        """A folder that cannot be written is one error, not one for each job."""
+        if self.plan.folder and not all(identity(job.output) for job in self.plan.jobs):
+            make_folder(self.plan.folder)
+            check_folder(self.plan.folder)
+        for folder in {job.output.parent for job in self.plan.jobs}:
+            clear_leftovers(folder)
+
     def run(self) -> Generator[Result, None, None]:
         """Each result as it comes. An input that is part of no output, and is at fault, has a result of its own."""
         if not self.plan.destination.dry_run:
-            if self.plan.folder and self.plan.jobs:
-                make_folder(self.plan.folder)
-            for folder in {job.output.parent for job in self.plan.jobs}:
-                clear_leftovers(folder)
+            self._prepare_folders()
         yield from _unusable(self.plan.failures)
         with closing(self._finished()) as finished:
             for results in finished:

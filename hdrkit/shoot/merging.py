@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hdrkit.color.spaces import ColorSpace
-from hdrkit.errors import HdrkitError
+from hdrkit.errors import HdrkitError, is_lack_of_memory
 from hdrkit.runtime.threads import parallel_map
 from hdrkit.shoot.matching import Standard
 
@@ -33,6 +33,8 @@ class Merging:
         try:
             photo = read_photo(path)
         except HdrkitError as error:
+            if is_lack_of_memory(error):  # No fault of this frame's, and no reason to merge without it.
+                raise
             return error
         if self.color_space is None:
             return photo
