@@ -1,27 +1,35 @@
+"""The torch route, which a GPU takes, against the exported graphs, which a CPU takes."""
+
+import pkgutil
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
 from material import expose
 
 import hdrkit
-from hdrkit.fusion.model import FusionModel
 from hdrkit.metrics.reference import mu_law
-from hdrkit.nets.ivtmnet import TFR
-from hdrkit.runtime import device
-from hdrkit.runtime.weights import load_model, ready_model
-from hdrkit.tonemapping.model import ToneModel
-from hdrkit.video.planes import from_rgb
-
-META = torch.device("meta")
+from hdrkit.runtime import cuda, network
+from hdrkit.runtime.eager import TorchNetwork
+from hdrkit.runtime.stored import shipped_weights
+from hdrkit.runtime.weights import load_model
 
 
-def results(scene, place):
+def results(scene, device="cpu", weights=lambda kind: None):
     """What the three commands give, in 8-bit codes."""
-    fused = hdrkit.fuse([expose(scene, stop, noise=0.002) for stop in (-2, 0, 2)], ev=(-2, 0, 2), device=place)
-    mapper = hdrkit.VideoToneMapper(device=place)
-    mapper.calms_grain = False
-    clip = [mapper.lumas([from_rgb(mapper.grade(150 * scene[:, shift:][:, :320]))]) for shift in (0, 4, 8)]
-    return [255 * mu_law(fused / 4), hdrkit.tonemap(scene, device=place).astype(float), np.array(clip, float)]
+    frames = [expose(scene, stop, noise=0.002) for stop in (-2, 0, 2)]
+    fused = hdrkit.fuse(frames, ev=(-2, 0, 2), device=device, weights=weights("fuse"))
+    mapper = hdrkit.VideoToneMapper(device=device, weights=weights("tonemap"))
+    clip = [mapper(150 * scene[:, shift:][:, :320]) for shift in (0, 4, 8)]
+    still = hdrkit.tonemap(scene, device=device, weights=weights("tonemap"))
+    return [255 * mu_law(fused.clip(0) / 4), still.astype(float), np.array(clip, float)]
+
+
+@pytest.fixture(scope="module")
+def from_graphs(scene):
+    return results(scene)
 
 
 def assert_within_a_code(got, wanted):
@@ -29,45 +37,66 @@ def assert_within_a_code(got, wanted):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_agrees_with_the_cpu(scene):
-    assert_within_a_code(results(scene, "cuda"), results(scene, "cpu"))
+def test_cuda_agrees_with_the_cpu(scene, from_graphs, caplog):
+    assert_within_a_code(results(scene, "cuda"), from_graphs)
+    assert "GPU failed" not in caplog.text
 
 
-def test_half_precision_stays_within_a_code(scene, monkeypatch):
-    full = results(scene[:96], "cpu")
-    for kind in (FusionModel, ToneModel):
-        monkeypatch.setattr(ready_model(kind, None, device.CPU), "half_precision", True)
-    half = results(scene[:96], "cpu")
-    assert not np.array_equal(half[0], full[0])
-    assert_within_a_code(half, full)
+@pytest.mark.parametrize("precision", [None, torch.float16])
+def test_the_torch_route_is_within_a_code_of_the_graphs(scene, from_graphs, monkeypatch, precision):
+    """With a GPU's tiles, and with its precision."""
+    for kind in network.MODELS:
+        eager = network.open_network(kind, shipped_weights(kind), "cpu")
+        monkeypatch.setattr(eager.model, "low_precision", precision)
+        monkeypatch.setattr(eager, "tile_pixels", 2_000_000)
+    got = results(scene, weights=shipped_weights)
+    assert not np.array_equal(got[0], from_graphs[0])
+    assert_within_a_code(got, from_graphs)
 
 
-def test_every_tensor_follows_the_models_device():
+@pytest.mark.parametrize("kind", network.MODELS)
+def test_every_tensor_follows_the_models_device(kind):
     """Mixing the meta device with the CPU fails as mixing CUDA with it does."""
-    radiance, _ = load_model(FusionModel).to(META)(
-        torch.empty(1, 3, 7, 30, 40, device=META), torch.empty(1, 3, device=META)
-    )
-    curves, _ = (
-        load_model(ToneModel).to(META).curves(torch.empty(2, 2, 8, 12, device=META), torch.empty(2, device=META), TFR())
-    )
-    assert radiance.device == curves.device == META
+    model = load_model(pkgutil.resolve_name(network.MODELS[kind]))
+    stages = model.stages()
+    for stage, inputs in stages.items():
+        found = getattr(model.to("meta"), stage)(*(entry.example.to("meta") for entry in inputs))
+        assert (found[0] if isinstance(found, tuple) else found).is_meta
 
 
-def test_running_out_of_gpu_memory_falls_back_to_the_cpu(monkeypatch, caplog):
-    def work(model):
-        if model.device != device.CPU:
-            raise torch.OutOfMemoryError
-        return "done"
+@pytest.mark.parametrize("where", ["__init__", "run"])
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError("CUDA out of memory"), RuntimeError("CUDA error: no kernel")])
+def test_a_gpu_that_fails_gives_way_to_the_cpu_and_says_why(scene, monkeypatch, caplog, request, where, error):
+    def fail(*arguments):
+        raise error
 
-    monkeypatch.setattr(device, "pick_device", lambda name: META)
-    runner = device.Runner(ToneModel, None, "auto")
-    assert [runner.run(work), runner.run(work)] == ["done", "done"]
-    assert caplog.text.count("out of memory") == 1
+    plain, build = hdrkit.tonemap(scene), TorchNetwork.__init__
+    request.addfinalizer(network._opened.cache_clear)
+    monkeypatch.setattr(network, "pick_device", lambda name: "cuda")
+    monkeypatch.setattr(TorchNetwork, "__init__", lambda self, cls, weights, device: build(self, cls, weights, "cpu"))
+    monkeypatch.setattr(TorchNetwork, where, fail)
+    assert all(np.array_equal(hdrkit.tonemap(scene), plain) for _ in range(2))
+    assert caplog.text.count(str(error)) == 1
 
 
 def test_the_device_follows_what_is_there(monkeypatch, scene):
+    monkeypatch.setattr(cuda, "_has_driver", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert [device.pick_device(name).type for name in ("auto", "cpu")] == ["cuda", "cpu"]
+    assert [cuda.pick_device(name) for name in ("auto", "cpu")] == ["cuda", "cpu"]
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(hdrkit.HdrkitError, match="no CUDA GPU"):
         hdrkit.tonemap(scene, device="cuda")
+
+
+def test_the_shipped_weights_need_no_torch_on_a_cpu(tmp_path):
+    program = """
+import ctypes.util, sys
+from hdrkit.cli import app
+device = "cpu" if ctypes.util.find_library("cuda") else "auto"
+app(["example", "."], standalone_mode=False)
+for words in ("fuse a.jpg b.jpg c.jpg -o fused.png", "tonemap scene.hdr", "video clip.mp4 --duration 0.2"):
+    app([*words.split(), "--device", device], standalone_mode=False)
+sys.exit("torch" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    assert {"fused.png", "scene.png", "clip.sdr.mp4"} < {path.name for path in tmp_path.iterdir()}

@@ -5,11 +5,10 @@ import math
 import pytest
 import torch
 
-from hdrkit.training.fusion.losses import Perceptual, compressed, pixel_loss
 from hdrkit.training.optimizer import orthogonalised
 from hdrkit.training.tone import look_losses as look
 from hdrkit.training.tone import paper_losses as paper
-from hdrkit.training.tone.task import paper_weights
+from hdrkit.training.tone.paper_task import paper_weights
 
 
 def similarity(u, v):
@@ -75,44 +74,32 @@ def test_the_papers_weights_change_in_three_stages():
     assert stages == [[0.001, 0.001, 0.001], [0.5, 0.001, 0.001], [0.5, 0.5, 0.2]]
 
 
+def test_muon_evens_out_singular_values():
+    values = torch.linalg.svdvals(orthogonalised(torch.randn(60, 20) * torch.logspace(-1.5, 0, 20)))
+    assert 0.6 < values.min() <= values.max() < 1.3
+
+
 def test_halo_allows_more_contrast_but_no_glow_beside_an_edge():
-    edge = torch.full((1, 1, 96, 96), 0.3)
-    edge[..., 48:] = 0.6
+    edge = torch.full((1, 1, 96, 96), -3.0)
+    edge[..., 48:] = 0
     glowing = edge.clone()
-    glowing[..., 48:56] += 0.1
+    glowing[..., 48:56] += 0.3
     assert look.halo(edge, 1.5 * edge) == 0
     assert look.halo(edge, glowing) > 0.001
+    assert look.halo(edge, -edge) > 0.1
+
+
+def test_texture_is_to_be_neither_washed_out_nor_exaggerated():
+    stops, grey = 0.2 * torch.randn(1, 1, 96, 96), torch.full((1, 1, 96, 96), 0.5)
+    washed_out, natural, harsh = (look.texture(stops, gain * stops, grey) for gain in (0.4, 1.25, 2))
+    assert natural < 0.01
+    assert min(washed_out, harsh) > 0.5
 
 
 def test_flicker_follows_the_motion():
     wide = torch.rand(1, 40, 60)
     clip = torch.stack([wide[:, :32, :40], wide[:, 2:34, 5:45]])
-    assert look.flicker(clip, [(2, 5)]) == 0
-    clip[1] += 0.1
-    assert look.flicker(clip, [(2, 5)]) == pytest.approx(0.1)
-
-
-def test_the_mu_law_is_equation_6():
-    x = torch.tensor([0, 0.01, 1])
-    assert compressed(x, 1 / 5000).tolist() == pytest.approx([0, math.log(51) / math.log(5001), 1])
-
-
-def test_the_pixel_loss_is_an_l2_norm():
-    truth, result = torch.zeros(2, 1, 3, 4, 4)
-    result[..., 0] = 4
-    assert pixel_loss(truth, truth) == pytest.approx(0, abs=1e-7)
-    assert pixel_loss(result, truth) == pytest.approx(2, abs=0.011)
-
-
-def test_the_perceptual_loss_is_the_l1_distance_of_two_vgg_blocks():
-    loss, (a, b) = Perceptual(), torch.rand(2, 1, 3, 16, 16)
-    assert [name for name in loss.state_dict() if "weight" in name] == [f"features.{i}.weight" for i in (0, 2, 5, 7)]
-    mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-    x, y = (a - mean) / deviation, (b - mean) / deviation
-    expected = sum((loss.features[:depth](x) - loss.features[:depth](y)).abs().mean() for depth in (4, 9))
-    assert loss(a, b) == pytest.approx(float(expected), rel=1e-5)
-
-
-def test_muon_evens_out_singular_values():
-    values = torch.linalg.svdvals(orthogonalised(torch.randn(60, 20) * torch.logspace(-1.5, 0, 20)))
-    assert 0.6 < values.min() <= values.max() < 1.3
+    assert look.flicker(clip, (2, 5)) == 0
+    assert look.flicker(clip.flip(0), (-2, -5)) == 0
+    clip[1] += 0.001
+    assert look.flicker(clip, (2, 5)) == pytest.approx(0.001, rel=0.1)

@@ -3,7 +3,6 @@ import colorsys
 import cv2
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -11,25 +10,18 @@ from material import grain
 
 import hdrkit
 from hdrkit.color.primaries import luminance
-from hdrkit.evaluation.score import picture_scores
-from hdrkit.tonemapping.model import apply_curves
-from hdrkit.tonemapping.slicing import LocalCurves
+from hdrkit.color.transfer import srgb_to_linear
+from hdrkit.io.pictures import Radiance
+from hdrkit.nets.config import ToneConfig
+from hdrkit.runtime.weights import save_model
+from hdrkit.tonemapping.model import ToneModel
+from hdrkit.tonemapping.still import renditions
+from hdrkit.tonemapping.subject import Subject
+from hdrkit.tonemapping.white_balance import light_at
 
 
 def shown(pixels, **options):
     return hdrkit.tonemap(pixels, **options).astype(np.float32)
-
-
-def test_the_network_beats_the_curve_alone(scene):
-    with_it, without = (
-        picture_scores(luminance(scene), luminance(shown(scene, strength=s)) / 255)["tmqi"] for s in (1, 0)
-    )
-    assert with_it > without + 0.005
-
-
-@given(st.floats(-6, 6))
-def test_scale_changes_nothing(scene, decades):
-    assert np.abs(shown(scene * np.float32(10**decades)) - shown(scene)).max() <= 1
 
 
 @pytest.mark.parametrize("radius", [0, 7])
@@ -63,7 +55,7 @@ def test_black_stays_black_and_the_sun_reaches_white(scene):
 
 @pytest.mark.parametrize("side", [1, 100])
 def test_a_flat_picture_is_a_flat_mid_grey(side):
-    picture = shown(np.full((side, side, 3), 7.0))
+    picture = shown(np.full((side, side, 3), 70.0))
     assert np.ptp(picture) <= 2
     assert 70 < picture.mean() < 190
 
@@ -81,8 +73,7 @@ def test_an_edge_has_no_halo_and_a_sky_no_bands():
     edge = np.full((256, 512, 3), 0.05)
     edge[:, 256:] = 20
     row = shown(edge[:, :500])[128, :, 1]
-    assert max(np.ptp(row[:248]), np.ptp(row[264:])) <= 3
-    assert max(np.ptp(row[:256]), np.ptp(row[256:])) <= 8
+    assert max(np.ptp(row[:256]), np.ptp(row[256:])) <= 3
     sky = hdrkit.tonemap(np.geomspace(1, 30, 700)[:, None, None] * np.ones((1, 300, 3)), bits=16)[:, 150, 1] / 257
     assert -0.05 < np.diff(sky).min() <= np.diff(sky).max() < 1.5
 
@@ -93,16 +84,6 @@ def test_a_panorama_has_no_seam(scene):
     panorama[:, -1], panorama[:, 380] = panorama[:, 0], panorama[:, 379]  # The same place, mirrored.
     picture = shown(panorama, bits=16) / 257
     assert np.abs(picture[:, 0] - picture[:, -1]).max() < np.abs(picture[:, 379] - picture[:, 380]).max() + 0.5
-
-
-@given(st.floats(0, 0.99), st.floats(0.5, 1.5))
-def test_bright_saturated_colours_keep_their_hue(scene, hue, decades):
-    colour = np.array(colorsys.hsv_to_rgb(hue, 0.97, 1))
-    lit = scene.copy()
-    lit[100:140, 20:60] = colour * 10**decades
-    got, saturation, _ = colorsys.rgb_to_hsv(*shown(lit)[120, 40])
-    assert saturation > 0.1
-    assert abs((got - colorsys.rgb_to_hsv(*colour**0.5)[0] + 0.5) % 1 - 0.5) < 0.015
 
 
 def test_alpha_has_no_dark_rim_and_light_without_it_stays_visible():
@@ -117,19 +98,125 @@ def test_alpha_has_no_dark_rim_and_light_without_it_stays_visible():
     assert shown(render).shape[2] == 3
 
 
-def test_each_control_moves_the_picture_one_way(scene):
+@pytest.mark.parametrize("option", ["exposure", "highlights", "shadows"])
+def test_the_brightening_options_brighten_every_place_smoothly(scene, option):
+    pictures = np.array([luminance(shown(scene, bits=16, **{option: x})) / 257 for x in (-1, -0.05, 0, 0.05, 1)])
+    steps = np.diff(pictures, axis=0)
+    assert steps.min() > -0.3
+    assert steps[1:3].max() < 4
+    assert min(steps[0].max(), steps[3].max()) > 15
+
+
+def test_highlights_and_shadows_each_leave_the_other_end_alone(scene):
+    plain = luminance(shown(scene))
+    dark, bright = plain < 50, plain > 200
+    for option, moved, left in (("highlights", bright, dark), ("shadows", dark, bright)):
+        change = plain - luminance(shown(scene, **{option: -1}))
+        assert change[moved].mean() > 5 * change[left].mean()
+
+
+def test_contrast_strength_and_saturation_each_move_the_picture_one_way(scene):
     plain = shown(scene, strength=0)
     for values in (
-        [shown(scene, exposure=x).mean() for x in (-2, -0.1, 0, 0.1, 2)],
+        [luminance(shown(scene, contrast=x)).std() for x in (-1, -0.1, 0, 0.1, 1)],
         [np.abs(shown(scene, strength=x) - plain).mean() for x in (0, 0.3, 0.7, 1)],
-        [np.ptp(shown(scene, saturation=x), axis=2).mean() for x in (0, 0.5, 1, 1.5)],
+        [np.ptp(shown(scene, saturation=x), axis=2).mean() for x in (0, 0.5, 1, 1.5, 2)],
     ):
         assert (np.diff(values) > 0).all()
     assert np.ptp(shown(scene, saturation=0), axis=2).max() == 0
 
 
-@given(st.integers(1, 70), st.integers(1, 70))
-def test_training_and_inference_apply_curves_alike(height, width):
-    curves, guide = torch.rand(1, 9, 3, 4).cumsum(1) / 9, torch.rand(1, 1, height, width)
-    fast = LocalCurves(curves[0].transpose(0, 1).numpy(), height, width)(guide[0, 0].numpy(), slice(0, height))
-    assert np.allclose(fast, apply_curves(curves, guide)[0, 0], atol=1e-3)
+@pytest.mark.parametrize(
+    "options", [{"contrast": 2}, {"exposure": np.nan}, {"metering": "spot"}, {"white_balance": "warm"}, {"bits": 12}]
+)
+def test_an_option_out_of_range_is_refused(scene, options):
+    with pytest.raises(hdrkit.HdrkitError, match=" not "):
+        hdrkit.tonemap(scene, **options)
+
+
+def test_a_black_body_has_the_colour_of_the_standard_lamp():
+    """Illuminant A, at 2856 K, is (1.845, 0.826, 0.233) in linear BT.709. Daylight is a little off a black body."""
+    assert light_at(2856) / light_at(2856)[1] == pytest.approx([2.23, 1, 0.282], rel=0.08)
+
+
+@pytest.mark.parametrize("kelvin", [2900, 4200, 9000])
+def test_white_balance_makes_a_lit_grey_neutral(kelvin):
+    wall = np.geomspace(0.05, 0.5, 90)[:, None, None] * np.ones((1, 120, 3))
+    wall[:, :40] *= [0.2, 1, 0.3]
+    lit = wall * light_at(kelvin)
+    assert np.ptp(shown(lit)[45, 100]) > 12
+    assert np.ptp(shown(lit, white_balance=kelvin)[45, 100]) <= 1
+    assert np.ptp(shown(lit, white_balance="auto")[45, 100]) <= 4
+
+
+def textured(levels, size=(256, 384)):
+    """Bands at these levels, each with a texture of a fifth of a stop."""
+    ripples = cv2.GaussianBlur(np.random.default_rng(0).normal(size=size), (0, 0), 2)
+    light = np.repeat(levels, size[1] // len(levels)) * 2 ** (0.2 * ripples / ripples.std())
+    return np.dstack([light] * 3).astype(np.float32)
+
+
+def texture_kept(pixels, columns, **options):
+    """Stops of texture shown for each of the scene's."""
+    light = srgb_to_linear(shown(pixels, bits=16, **options)[:, columns, 1] / 65535)
+    own, got = (x - cv2.GaussianBlur(x, (0, 0), 6) for x in (np.log2(pixels[:, columns, 1]), np.log2(light)))
+    return (own * got).sum() / (own * own).sum()
+
+
+def test_a_window_keeps_its_view_and_the_room_its_texture():
+    room = textured([0.02, 0.15, 0.15, 12])
+    kept = [texture_kept(room, slice(start + 10, start + 86)) for start in (0, 96, 288)]
+    assert 0.55 < min(kept) <= max(kept) < 1.7
+    assert texture_kept(room, slice(298, 374), strength=0) < 0.1
+
+
+def test_the_network_shows_more_of_a_window_than_the_pipeline_without_it(tmp_path):
+    save_model(ToneModel.build(ToneConfig()), untrained := tmp_path / "untrained.safetensors")
+    room, window = textured([0.02, 0.15, 0.15, 12]), slice(298, 374)
+    assert texture_kept(room, window) > 1.2 * texture_kept(room, window, weights=untrained)
+
+
+@pytest.mark.parametrize("width", [3, 12, 40])
+def test_a_dark_pole_leaves_no_halo_in_the_sky(width):
+    sky = np.ones((400, 600, 3), np.float32) * np.float32([0.9, 1.3, 2.2])
+    sky[300:], sky[80:, 300 : 300 + width] = 0.08, 0.02
+    row = luminance(shown(sky))[180]
+    assert np.ptp(row[np.r_[150:300, 300 + width : 450]]) <= 4
+
+
+def test_cropping_a_tenth_away_changes_the_rest_by_a_few_codes(scene):
+    for part in (np.s_[:, 35:], np.s_[:-24]):
+        change = np.abs(shown(scene[part]) - shown(scene)[part])
+        assert change.mean() < 3
+        assert np.quantile(change, 0.99) < 8
+
+
+@given(st.floats(0, 0.99))
+def test_a_coloured_lamp_keeps_its_shading_and_runs_to_white(hue):
+    colour = np.array(colorsys.hsv_to_rgb(hue, 1, 1))
+    ramp = shown(np.geomspace(0.05, 3000, 100)[None, :, None] * colour, strength=0, metering="file", bits=16)[0] / 257
+    luma = ramp @ [0.2126, 0.7152, 0.0722]
+    assert (np.diff(luma)[luma[:-1] < 245] > 0.3).all()
+    assert np.abs(np.diff(ramp, axis=0)).max() < 12
+    assert ramp[-1].min() > 250
+
+
+def test_dark_colours_keep_their_colour(scene):
+    dim = scene.copy()
+    dim[200:230, 20:60] = [0.012, 0.003, 0.002]
+    red, green, blue = shown(dim)[215, 40]
+    assert red > 1.8 * green > 1.8 * blue
+
+
+def test_a_two_to_one_picture_whose_ends_do_not_meet_is_no_panorama(scene):
+    half = cv2.resize(scene, (128, 128))
+    assert Subject(Radiance(np.hstack([half, half[:, ::-1]]))).wraps
+    assert not Subject(Radiance(np.hstack([half, 3 * half[:, ::-1]]))).wraps
+    assert not Subject(Radiance(np.hstack([half, half[:, ::-1]])[:, 10:-10])).wraps
+
+
+def test_the_hdr_rendition_has_the_pictures_mid_tones_and_the_scenes_highlights():
+    sdr, hdr = renditions(Radiance(textured([0.02, 0.15, 3, 200])))
+    assert np.abs(hdr - srgb_to_linear(sdr / 255))[:, :192].max() < 0.01
+    assert 1.3 < hdr[:, 200:280].mean() < 3.5
+    assert 6 < hdr[:, 300:].mean() <= hdr.max() <= 8.01

@@ -14,9 +14,8 @@ _TOP_TONE = 3.4  # Where the highlights are brought to, if they are brighter.
 _KNEE, _OVERRUN = 0.5, 1.0  # Compression runs from the first tone to this far above the highlights.
 _SHADOWS, _DEEP_SHADOWS, _SHADOW_LIFT = -2.5, -7.0, 1.0
 _PRIOR_REACHES, _PRIOR_RANGE = (0.06, 0.2), 2.0  # Shares of the picture's mean side, and tones.
-_TEXTURE_RANGE = 1.3  # Differences of tone up to about this are texture, and larger ones edges.
 _RARE = 0.01  # A tone with less of a neighbourhood than this takes its plain value there.
-_FLATTEST, _STEEPEST = 0.2, 1.9
+_FLATTEST, _STEEPEST = 0.2, 2.4
 
 
 def level_tones(like: Tensor) -> Tensor:
@@ -57,10 +56,6 @@ class Neighbourhood:
         """How far each level is above the like tones around it. It fades to nothing at an edge."""
         tone = level_tones(self.weight)
         return (tone * self.weight - self._alike @ (tone * self._around)) / (self.weight + 15 * _RARE)
-
-
-def texture_at(shares: Tensor, reach: float) -> Tensor:
-    return Neighbourhood(shares, reach, _TEXTURE_RANGE).texture()
 
 
 def tone_at(shares: Tensor, share: float) -> Tensor:

@@ -13,9 +13,9 @@ from hdrkit.tonemapping import film, local
 from hdrkit.tonemapping.units import CELL, HIGHEST_TONE, INSET, LEVELS, LOWEST_TONE, PROXY_UNIT, SCENE_CONTRAST
 
 _PLANES = 13
-_FINE, _COARSE = 0.025, 0.09  # The reaches of the two kinds of texture, as shares of the picture's mean side.
-_CORRECTION_RANGE = 1.4  # Tones.
-_MOST_TEXTURE, _KNOT_SCALE = 0.7, 0.4
+# Two neighbourhoods: their reach as a share of the picture's mean side, and the tones up to which they see no edge.
+_NEAR, _WIDE = (0.025, 1.5), (0.08, 2.6)
+_MOST_TEXTURE, _KNOT_SCALE = 1.0, 0.6
 
 
 class Prediction(NamedTuple):
@@ -107,10 +107,10 @@ class GainModel(ToneModel):
     def _corrected(self, prior: Tensor, shares: Tensor, output: Tensor) -> Tensor:
         output = F.avg_pool2d(output, 2).transpose(1, 2)
         fine, lift, knots, coarse = output.split([1, 1, self.config.knots, 1], 2)
-        around = local.Neighbourhood(shares, _FINE, _CORRECTION_RANGE)
+        around = local.Neighbourhood(shares, *_NEAR)
         gains = prior + around.spread(lift + _KNOT_SCALE * (self.knots_to_levels @ knots))
-        for amount, reach in ((fine, _FINE), (coarse, _COARSE)):
-            gains = gains + around.spread(_MOST_TEXTURE * amount.tanh()) * local.texture_at(shares, reach)
+        for amount, neighbourhood in ((fine, around), (coarse, local.Neighbourhood(shares, *_WIDE))):
+            gains = gains + around.spread(_MOST_TEXTURE * amount.tanh()) * neighbourhood.texture()
         return local.rising(gains, around.weight)
 
     def forward(self, proxy: Tensor, contrast: Tensor, facts: Tensor, buffer: TFR | None = None) -> Prediction:

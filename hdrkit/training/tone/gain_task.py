@@ -20,7 +20,16 @@ from hdrkit.training.tone.material import Material
 from hdrkit.training.tone.samples import Sample, clip, of_unknown_exposure, still
 from hdrkit.training.tone.task import Outcome, ToneTask
 
-WEIGHTS = {"likeness": 1, "texture": 0.5, "halo": 0.6, "whites": 6, "mood": 0.8, "flicker": 3, "key": 0.02}
+WEIGHTS = {
+    "likeness": 1,
+    "texture": 0.4,
+    "range": 0.4,
+    "halo": 0.6,
+    "whites": 6,
+    "mood": 0.6,
+    "flicker": 3,
+    "key": 0.14,
+}
 WEIGHTS |= {"structure": 0.02, "adversarial": 0.01, "domain": 0.003, "instance": 0.003}
 WEIGHTS |= {"inter": 0.005, "intra": 0.005, "variation": 0.05}
 _RATE = 2e-3
@@ -51,7 +60,9 @@ class _Pixels:
         height, width = self.guide.shape[2:]
         rows = F.interpolate(grid.flatten(2).mT, height, mode="linear").mT.reshape(-1, *grid.shape[2:])
         across = torch.from_numpy(places(width, grid.shape[3]) + 1).to(grid)
-        return film.sliced(F.pad(rows, (1, 1), "replicate"), across, self.guide.reshape(-1, width)).view(self.guide.shape)
+        return film.sliced(F.pad(rows, (1, 1), "replicate"), across, self.guide.reshape(-1, width)).view(
+            self.guide.shape
+        )
 
     def shown(self, gain: Tensor | float) -> Tensor:
         return film.srgb(film.film_curve(self.luminance + gain))
@@ -94,13 +105,15 @@ class GainTask(ToneTask[Sample]):
         count, frames = len(samples), len(gain) // len(samples)
         light = film.film_curve(pixels.luminance + gain)
         shown, stops = film.srgb(light), (light + _SCREEN_FLARE).log2()
+        plain = pixels.shown(prior)
         nothing = np.zeros(samples[0].light.shape[:3], np.float32)
         wanted = self.tensor(np.stack([nothing if s.wanted is None else s.wanted for s in samples], 1))
         known, paired = self.tensor(np.array([(s.key is None, s.wanted is not None) for s in samples] * frames)).T
         each = {
             "likeness": paired * look.likeness(shown, F.avg_pool2d(wanted.flatten(0, 1)[:, None], 2)),
-            "mood": (1 - paired) * look.mood(pixels.shown(prior), shown),
-            "texture": look.texture(pixels.stops, stops),
+            "mood": (1 - paired) * look.mood(plain, shown),
+            "texture": look.texture(pixels.stops, stops, shown),
+            "range": look.tonal_range(plain, shown),
             "halo": look.halo(pixels.stops, stops),
             "whites": look.whites(pixels.guide, film.srgb(film.film_curve(pixels.brightest + gain))),
         }
@@ -113,7 +126,7 @@ class GainTask(ToneTask[Sample]):
 
     def _key_error(self, samples: list[Sample], key: Tensor) -> Tensor:
         wanted, asked = self.tensor(np.array([(s.key or 0, s.key is not None) for s in samples])).T
-        return (asked * F.smooth_l1_loss(key[: len(samples)], wanted, reduction="none")).sum()
+        return (asked * F.smooth_l1_loss(key[: len(samples)], wanted, reduction="none")).mean()
 
     def outcome(self, samples: list[Sample]) -> Outcome:
         pixels, prediction = self._predicted(samples, self.generate)
@@ -132,7 +145,7 @@ class GainTask(ToneTask[Sample]):
             for index, own in enumerate((gain, prior)):
                 losses = self._look_losses(samples, pixels, own, prior)
                 totals[index] += sum(WEIGHTS[name] * loss.item() for name, loss in losses.items())
-            key_errors.append(self._key_error(samples, prediction.key).item())
+            key_errors.append(abs(samples[-1].key - prediction.key[-1].item()))
             pictures.append(torch.cat([pixels.shown(own)[0, 0] for own in (0, prior, gain)], 1).cpu().numpy())
         scores = {"merit": float(1 - totals[0] / totals[1]), "key_error": float(np.mean(key_errors))}
         return scores, cv2.convertScaleAbs(np.concatenate(pictures[:6]), alpha=255)

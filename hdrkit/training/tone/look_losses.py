@@ -10,10 +10,10 @@ from torch.nn import functional as F
 from hdrkit.metrics.windows import box, gaussian, local_mean
 
 _BLOCK = 6
-_LEAST_TEXTURE, _MOST_TEXTURE = 0.85, 1.42  # Stops shown for each of the scene's.
+_LEAST_TEXTURE, _TEXTURE, _MOST_TEXTURE = 0.7, 1.25, 1.42  # Stops shown for each of the scene's.
 _FAINTEST, _EDGE = 0.015, 0.5  # Stops, between which a ripple is texture.
-_STEEPEST = 1.6
-_NEAR_WHITE, _WHITE = 0.955, 0.99
+_STEEPEST = 1.8
+_HIGHLIGHTS, _NEAR_WHITE, _WHITE = 0.9, 0.96, 0.99
 _LAMP_SHARE, _LAMP_TONES = 0.004, 3.0
 
 
@@ -29,17 +29,41 @@ def _ripples(x: Tensor, size: int = 7) -> Tensor:
 def likeness(shown: Tensor, wanted: Tensor) -> Tensor:
     """The distance from the finished photograph: in tone, and more so in contrast at two sizes."""
     error = shown - wanted
-    return _mean(error.abs()) + _mean(_ripples(error).abs()) + _mean(_ripples(F.avg_pool2d(error, 4), 9).abs())
+    return 0.6 * _mean(error.abs()) + _mean(_ripples(error).abs()) + _mean(_ripples(F.avg_pool2d(error, 4), 9).abs())
 
 
-def texture(scene_stops: Tensor, shown_stops: Tensor) -> Tensor:
-    """How far each block's texture is washed out or exaggerated. Strong edges have to give way, and count little."""
+def _texture_fault(scene_stops: Tensor, shown_stops: Tensor, aim: Tensor, edge: float) -> Tensor:
     own, got = _ripples(scene_stops), _ripples(shown_stops)
-    weighted = own / (1 + (own / _EDGE).square()).square()
+    weighted = own / (1 + (own / edge).square()).square()
     power = F.avg_pool2d(weighted * own, _BLOCK)
     gain = F.avg_pool2d(weighted * got, _BLOCK) / (power + 1e-6)
-    fault = (_LEAST_TEXTURE - gain).relu().square() + 3 * (gain - _MOST_TEXTURE).relu().square()
-    return _mean(fault * power / (power + _FAINTEST**2))
+    aim = F.avg_pool2d(aim[..., 3:-3, 3:-3], _BLOCK)
+    washed_out = (aim - gain).relu().square() + 4 * (_LEAST_TEXTURE - gain).relu().square()
+    return _mean((washed_out + 6 * (gain - _MOST_TEXTURE).relu().square()) * power / (power + _FAINTEST**2))
+
+
+def texture(scene_stops: Tensor, shown_stops: Tensor, shown: Tensor) -> Tensor:
+    """How far each block's texture is washed out or exaggerated, at two sizes. Strong edges count little.
+
+    Near black and white there is less room for texture, and less is asked for.
+    """
+    aim = _LEAST_TEXTURE + (_TEXTURE - _LEAST_TEXTURE) * (5 * shown * (1 - shown)).clamp_max(1).detach()
+    coarse = (F.avg_pool2d(x, 3) for x in (scene_stops, shown_stops, aim))
+    return _texture_fault(scene_stops, shown_stops, aim, _EDGE) + 0.7 * _texture_fault(*coarse, 2 * _EDGE)
+
+
+def tonal_range(plain: Tensor, shown: Tensor) -> Tensor:
+    """A picture looks veiled without deep blacks, and dull if its highlights are grey. `plain` has no network."""
+    plain, shown = plain[..., ::2, ::2].flatten(1), shown[..., ::2, ::2].flatten(1)
+    count = plain.shape[1] // 40
+    dark, bright = plain.topk(count, largest=False, sorted=False), plain.topk(count, sorted=False)
+    black, white = dark.values.mean(1), bright.values.mean(1)
+    veil = shown.gather(1, dark.indices).mean(1) - (0.02 + 0.55 * black)
+    # A picture with nothing bright in it, such as a dark face in a studio, is not to be given any.
+    dullness = (
+        white + (_HIGHLIGHTS - white) * ((white - 0.55) / 0.3).clamp(0, 1) - shown.gather(1, bright.indices).mean(1)
+    )
+    return veil.relu() + dullness.relu()
 
 
 def halo(scene_stops: Tensor, shown_stops: Tensor) -> Tensor:

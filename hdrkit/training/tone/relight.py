@@ -20,10 +20,10 @@ _SHOWN = film_curve(torch.from_numpy(_TONES)).numpy()
 _LINEAR = srgb_to_linear(np.linspace(0, 1, 256, dtype=np.float32))
 _UNDONE = (MIDDLE_GREY * 2 ** (np.interp(_LINEAR, _SHOWN, _TONES) / SCENE_CONTRAST)).astype(np.float32)
 
-_BRIGHT_REGIONS, _DARK_REGIONS = 6.0, 2.2  # The most that a photographer is taken to have burnt in, and dodged.
-_WINDOW, _WINDOW_SHOWN = (3, 9), 0.7
-_SUN_PATCH, _LIGHT_POOLS, _LIGHT_KEPT = (1.5, 4.5), 0.8, 0.5
-_FLATNESS = (0.72, 1.05)  # The scene's contrast, over that of the photograph's with the film's undone.
+_BRIGHT_REGIONS, _DARK_REGIONS = 6.0, 2.6  # The most that a photographer is taken to have burnt in, and dodged.
+_WINDOW, _WINDOW_SHOWN = (3, 9), 0.9
+_SUN_PATCH, _LIGHT_POOLS, _LIGHT_KEPT = (1.5, 4.5), 0.6, 0.5
+_FLATNESS = (0.7, 1.0)  # The scene's contrast, over that of the photograph's with the film's undone.
 _MOST_FLARE = 0.04  # Of the light around.
 _PHONE_HEADROOM = 3.0  # Stops.
 
@@ -46,7 +46,7 @@ def _step(x: np.ndarray) -> np.ndarray:
 
 def _regions(tones: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The tones without their texture but with their edges, by two rounds of a guided filter."""
-    window, edge = (int(rng.integers(7, 25)),) * 2, rng.uniform(0.3, 1.2)
+    window, edge = (int(rng.integers(7, 25)),) * 2, rng.uniform(1.5, 4)
     for _ in range(2):
         mean = cv2.blur(tones, window)
         variance = cv2.blur(tones * tones, window) - mean * mean

@@ -11,7 +11,7 @@ from hdrkit.training.tone.material import CLIP_FRAMES, Material, Shape
 from hdrkit.training.tone.relight import as_from_a_phone, relit
 
 _KINDS = {"relit": 0.42, "phone": 0.14, "scene": 0.35, "graphic": 0.09}
-_EXPOSURE_ERROR, _ERROR_KEPT, _PHONE_ERROR_KEPT = 0.7, 0.5, 0.8  # Tones, and the shares that are to be left alone.
+_EXPOSURE_ERROR, _ERROR_KEPT, _PHONE_ERROR_KEPT = 0.6, 0.5, 0.8  # Tones, and the shares that are to be left alone.
 _KEY_TRUSTED, _KEY_LIFT = 0.6, 0.25  # A guess of the key is to stay near average, and rather bright than dim.
 _FASTEST_PAN = 4  # Steps of two pixels a frame.
 _MOST_NOISE, _FLICKER = 0.03, 0.02  # At white, and in stops.
