@@ -26,6 +26,8 @@ _FIRST_KNOT = int(np.float32(FILM_TOE).view(np.int32)) >> _BETWEEN_BITS
 _RED_STEP, _GREEN_STEP = FILM_KNOTS * FILM_KNOTS, FILM_KNOTS
 _BLACK, _WHITE = (np.int16(code << (LUMA_BITS - 8)) for code in (16, 235))
 _CHROMA_MASK = (1 << CHROMA_BITS) - 1
+_GAIN_REACH = 32  # Gains of so many stops each way fit 16 bits.
+_STEPS_PER_STOP = (1 << 16) // (2 * _GAIN_REACH)
 _DETAIL_BITS = 10
 _DETAIL_CODES = 1 << _DETAIL_BITS
 _CODES_PER_KNOT = _DETAIL_CODES // (DETAIL_KNOTS - 1)
@@ -122,8 +124,6 @@ class _Row(NamedTuple):
     colour: np.ndarray
     places: np.ndarray
     shares: np.ndarray
-    entries: np.ndarray
-    gains: np.ndarray
     stops: np.ndarray
     column_starts: np.ndarray
     column_shares: np.ndarray
@@ -138,11 +138,9 @@ def _new_row(width: Any, shading: Any) -> Any:
         starts[x] = column * levels
     return _Row(
         np.empty((3, width), f32),
-        np.empty((3, width), u32),
-        np.empty((3, width), f32),
         np.empty((4, width), u32),
-        np.empty((4, width), f32),
-        np.empty(columns * levels, f32),
+        np.empty(width, f32),
+        np.zeros(columns * levels, u32),
         starts,
         shares,
     )
@@ -152,7 +150,7 @@ def _new_row(width: Any, shading: Any) -> Any:
 def _expose(row: Any, shading: Any) -> None:
     """Takes the colour to exposed BT.709, and finds each sample's place in the grid."""
     red, green, blue = row.colour[0], row.colour[1], row.colour[2]
-    places, shares, starts = row.places[0], row.shares[0], row.column_starts
+    places, shares, starts = row.places[0], row.shares, row.column_starts
     (rr, rg, rb), (gr, gg, gb), (br, bg, bb) = shading.matrix
     of_red, of_green, of_blue, of_brightest = shading.guide_weights
     slope, offset, top = shading.levels_per_stop, shading.level_of_one, f32(shading.stops.shape[2] - 1.001)
@@ -167,22 +165,35 @@ def _expose(row: Any, shading: Any) -> None:
 
 
 @_part
+def _fixed(stops: Any) -> Any:
+    return u32(i32(_clipped((stops + f32(_GAIN_REACH)) * f32(_STEPS_PER_STOP) + f32(0.5), 0, 0xFFFF)))
+
+
+@_part
+def _between_halves(pair: Any, share: Any) -> Any:
+    first = _field(pair, 16, 0xFFFF)
+    return first + share * (_field(pair, 0, 0xFFFF) - first)
+
+
+@_part
 def _find_gains(row: Any, shading: Any, y: Any, height: Any) -> None:
-    """Leaves each sample's gain, as a factor, in the first row of `gains`."""
-    rows, _, levels = shading.stops.shape
-    above, share = _between_cells(y, height, rows)
-    upper, lower, stops = shading.stops[above].ravel(), shading.stops[above + 1].ravel(), row.stops
-    for index in range(len(stops)):
-        stops[index] = upper[index] + share * (lower[index] - upper[index])
-    places, up, across = row.places[0], row.shares[0], row.column_shares
-    left, left_up, right, right_up = row.gains[0], row.gains[1], row.gains[2], row.gains[3]
-    next_level, next_column, next_both = stops[1:], stops[levels:], stops[levels + 1 :]
+    """Leaves each sample's gain, as a factor, in `shares`."""
+    above, share = _between_cells(y, height, len(shading.stops))
+    upper, lower, pairs = shading.stops[above].ravel(), shading.stops[above + 1].ravel(), row.stops
+    levels = shading.stops.shape[2]
+    upper_next, lower_next = upper[1:], lower[1:]
+    for index in range(len(pairs) - 1):  # Each level with the next, so that one look-up brings both.
+        own = upper[index] + share * (lower[index] - upper[index])
+        following = upper_next[index] + share * (lower_next[index] - upper_next[index])
+        pairs[index] = _fixed(own) << 16 | _fixed(following)
+    places, up, across, gains = row.places[0], row.shares, row.column_shares, row.shares
+    left, right, next_column = row.places[1], row.places[2], pairs[levels:]
     for x in range(len(places)):
         at = places[x]
-        left[x], left_up[x], right[x], right_up[x] = stops[at], next_level[at], next_column[at], next_both[at]
+        left[x], right[x] = pairs[at], next_column[at]
     for x in range(len(places)):
-        near, far = left[x] + up[x] * (left_up[x] - left[x]), right[x] + up[x] * (right_up[x] - right[x])
-        left[x] = _exp2(near + across[x] * (far - near))
+        near, far = _between_halves(left[x], up[x]), _between_halves(right[x], up[x])
+        gains[x] = _exp2((near + across[x] * (far - near)) * f32(1 / _STEPS_PER_STOP) - f32(_GAIN_REACH))
 
 
 @_part
@@ -206,7 +217,7 @@ def _mixed_field(entries: Any, weights: Any, shift: Any, mask: Any) -> Any:
 @_part
 def _develop(row: Any, film: Any) -> None:
     """Takes the colour through its gain and the film, by the four corners of a tetrahedron of the table."""
-    red, green, blue, gain = row.colour[0], row.colour[1], row.colour[2], row.gains[0]
+    red, green, blue, gain = row.colour[0], row.colour[1], row.colour[2], row.shares
     start, second, third = row.places[0], row.places[1], row.places[2]
     for x in range(len(red)):
         (r_knot, r), (g_knot, g) = _film_knot(red[x] * gain[x]), _film_knot(green[x] * gain[x])
@@ -219,13 +230,12 @@ def _develop(row: Any, film: Any) -> None:
             corner + (_RED_STEP + _GREEN_STEP + 1) - (1 if b == least else _GREEN_STEP if g == least else _RED_STEP)
         )
         red[x], green[x], blue[x] = most, r + g + b - most - least, least
-    near, two, three, far = row.entries[0], row.entries[1], row.entries[2], row.entries[3]
-    opposite = film[_RED_STEP + _GREEN_STEP + 1 :]
+    far, opposite = row.places[3], film[_RED_STEP + _GREEN_STEP + 1 :]
     for x in range(len(red)):
         at = start[x]
-        near[x], two[x], three[x], far[x] = film[at], film[second[x]], film[third[x]], opposite[at]
+        start[x], second[x], third[x], far[x] = film[at], film[second[x]], film[third[x]], opposite[at]
     for x in range(len(red)):
-        entries = near[x], two[x], three[x], far[x]
+        entries = start[x], second[x], third[x], far[x]
         weights = f32(1) - red[x], red[x] - green[x], green[x] - blue[x], blue[x]
         red[x] = _mixed_field(entries, weights, 2 * CHROMA_BITS, (1 << LUMA_BITS) - 1)
         green[x] = _mixed_field(entries, weights, CHROMA_BITS, _CHROMA_MASK)
@@ -309,7 +319,7 @@ def shade_planes(
     half, tall = width // 2, height // len(cb)
     row, mean, exact = _new_row(half, shading), np.empty(half, np.uint16), np.empty(half, np.int16)
     shown, filled_in = np.empty((2, width), np.int16), np.empty((curves.shape[1], _DETAIL_CODES), np.int16)
-    filled_row, dropped = -1, i32(LUMA_BITS - bits)
+    filled_row, scale = -1, np.uint16(1 << (16 + bits - LUMA_BITS))
     for y in range(rows[0], rows[1]):
         upper, lower = luma[tall * y], luma[tall * y + tall - 1]
         for x in range(half):
@@ -330,7 +340,7 @@ def shade_planes(
         for line in range(tall):
             values, result = shown[line], out_luma[tall * y + line]
             for x in range(width):
-                result[x] = i32(min(max(values[x], _BLACK), _WHITE) + (1 << dropped >> 1)) >> dropped
+                result[x] = u32(u32(min(max(values[x], _BLACK), _WHITE) * scale) + u32(0x8000)) >> 16
 
 
 @_compiled

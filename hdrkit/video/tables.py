@@ -13,7 +13,7 @@ from hdrkit.tonemapping.units import GREY_WEIGHTS, LEVELS, LOWEST_TONE, MIDDLE_G
 from hdrkit.video import loops
 from hdrkit.video.signal import MATRIX_709, MATRIX_2020, Signal, to_ycbcr
 
-_CURVE_ENTRIES, _HIGHEST_SIGNAL = 8192, 1.1  # Cameras use the codes above white.
+_CURVE_ENTRIES, _HIGHEST_SIGNAL = 4096, 1.1  # Cameras use the codes above white.
 _GREY_STOPS, _GREYS_PER_STOP = (-16, 12), 256
 _DARKEST_GREY = 2.0**-40
 # The tone mapper's guide is the mean of a colour's luminance and its brightest channel, in the film's primaries.
@@ -70,7 +70,7 @@ def _film(mapper: ToneMapper) -> np.ndarray:
     entries = np.empty((len(knots), *light.shape[:2]), np.uint32)
     for index, red in enumerate(knots):
         light[..., 0] = red
-        codes = sdr_codes(np.nan_to_num(mapper.develop(light)).clip(0, 1), loops.CHROMA_BITS)
+        codes = sdr_codes(mapper.develop(light).clip(0, 1), loops.CHROMA_BITS)
         codes[..., 0] *= 2 ** (loops.LUMA_BITS - loops.CHROMA_BITS)
         luma, cb, cr = codes.round().astype(np.uint32).transpose(2, 0, 1)
         entries[index] = (luma << loops.CHROMA_BITS | cb) << loops.CHROMA_BITS | cr
@@ -85,7 +85,7 @@ class Tables:
         self._levels_per_stop = self._contrast / TONE_STEP
         self._level_of_one = (-self._contrast * np.log2(MIDDLE_GREY) - LOWEST_TONE) / TONE_STEP
         light = np.exp2(np.arange(*_GREY_STOPS, 1 / _GREYS_PER_STOP, dtype=np.float32))
-        self._grey_luma = sdr_codes(np.nan_to_num(mapper.develop(light[None, :, None].repeat(3, 2))), loops.LUMA_BITS)[
+        self._grey_luma = sdr_codes(mapper.develop(light[None, :, None].repeat(3, 2)), loops.LUMA_BITS)[
             0, :, 0
         ].copy()
 
