@@ -8,8 +8,10 @@ from statistics import median
 
 import numpy as np
 
+from hdrkit.color.primaries import brightest_channel
 from hdrkit.tonemapping.exposure import level_of
 from hdrkit.tonemapping.metering import Metering
+from hdrkit.tonemapping.units import DARKEST
 from hdrkit.video.motion import motion_between
 from hdrkit.video.sequence import Sequence
 from hdrkit.video.views import View, view_of_light
@@ -22,8 +24,34 @@ _DARKENING, _BRIGHTENING = 1.0, 2.0  # Time constants. To stay too bright does m
 MEMORY = 3 * _BRIGHTENING + _FLASH  # After this long, hardly anything of the past is left.
 _MOST_OVEREXPOSURE = 2.5  # Stops.
 
+# Of `graded_stops`. Levels are stops from an average picture's, and highlights stops from reference white.
+_PLAIN_STOPS = 0.4  # Makes up for the film's shoulder.
+_BRIGHT_LEVEL, _LEVEL_SHARE = 0.5, 0.3  # Above this level, this share of the excess is taken out,
+_BRIGHT_HIGHLIGHTS, _HIGHLIGHT_SHARE = -0.5, 0.25  # and likewise for the highlights,
+_UNDER_HIGHLIGHTS = 0.9  # which are brighter than this share of the picture, and so more than a lamp.
+_DARK_LIFT, _DARK_LEVELS = 0.6, 4  # An SDR screen shows less near black, so dark shots get up to this many stops.
+
 _SAMPLES_WANTED, _WIDEST_STRIDE = 24, 6
 _LIT_SHARE = 0.75  # A shot is exposed for a frame that is brighter than this share of it: not its fade, nor a flash.
+
+
+def _beyond(stops: float) -> float:
+    """Nothing below zero and the stops themselves above it, with a rounded corner."""
+    return float(np.logaddexp2(0, 2 * stops)) / 2
+
+
+def graded_stops(proxy: np.ndarray) -> float:
+    """The exposure of a frame that was graded for an HDR screen, in which 1 is reference white.
+
+    Phones put skin and skies far above that white, and room is made for them. Less than all of any change of light is
+    taken out, so the grade survives.
+    """
+    level = level_of(proxy)
+    brightest = brightest_channel(proxy[::2, ::2]).ravel()
+    rank = int(_UNDER_HIGHLIGHTS * brightest.size)
+    highlights = math.log2(max(float(np.partition(brightest, rank)[rank]), DARKEST))
+    room = _LEVEL_SHARE * _beyond(level - _BRIGHT_LEVEL) + _HIGHLIGHT_SHARE * _beyond(highlights - _BRIGHT_HIGHLIGHTS)
+    return _PLAIN_STOPS - room + _DARK_LIFT * math.tanh(_beyond(-level) / _DARK_LEVELS)
 
 
 class FollowingExposure:

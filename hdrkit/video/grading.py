@@ -11,8 +11,8 @@ from hdrkit.tonemapping import paper
 from hdrkit.tonemapping.curve import LogCurve
 from hdrkit.tonemapping.look import Look
 from hdrkit.tonemapping.mapper import Held, ToneMapper
-from hdrkit.tonemapping.metering import Metering, metered
-from hdrkit.video.exposure import FollowingExposure
+from hdrkit.tonemapping.metering import Metering, metered, white_balance
+from hdrkit.video.exposure import FollowingExposure, graded_stops
 from hdrkit.video.motion import Motion, motion_between
 from hdrkit.video.steadying import SteadyGrid
 from hdrkit.video.views import View
@@ -55,6 +55,8 @@ class Grader:
 
     def meter(self, view: View) -> Metering:
         """The exposure and white balance of a frame on its own."""
+        if view.scale == Scale.display and self._look.metering != "scene":
+            return Metering(graded_stops(view.proxy()), white_balance(view.proxy(), self._look))
         key = (lambda proxy: 0.0) if paper.is_paper(self._network) else self._mapper(view).key
         return metered(Radiance(view.proxy(), scale=view.scale), view.proxy(), self._look, key)
 

@@ -1,5 +1,6 @@
 """From a source's frames to SDR pictures for the encoder."""
 
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ from hdrkit.video.source import Source
 from hdrkit.video.views import view_of_codes, view_of_light
 
 _BANDS = max(CORES // 4, 1)  # The decoder and the encoder need most of the cores.
+_IN_FLIGHT = 3  # Pictures: one being painted, one being encoded, and one that the encoder has just taken.
 _BLACK = 16
 _EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
@@ -84,10 +86,18 @@ class _Painter:
         self._bits = av.VideoFormat(pixel_format).components[0].bits
         self._tables: dict[bool, tables.Tables] = {}
         self._paper, self._calm = PaperPainter(), GrainCalmer(_BLACK, self._bits)
+        self._ring: deque[av.VideoFrame] = deque()
         self._reformatter = VideoReformatter()
 
+    def _blank(self) -> av.VideoFrame:
+        """A picture to fill. To touch new memory for each would take longer than the tone mapping."""
+        picture = self._ring.popleft() if len(self._ring) == _IN_FLIGHT else av.VideoFrame(*self._size, self._format)
+        picture.make_writable()  # An encoder may still hold on to it.
+        self._ring.append(picture)
+        return picture
+
     def _from_rgb(self, shown: np.ndarray) -> av.VideoFrame:
-        picture = av.VideoFrame(*self._size, self._format)
+        picture = self._blank()
         for plane, codes in zip(plane_views(picture), cv2.split(tables.sdr_codes(shown, self._bits)), strict=True):
             plane[:] = cv2.resize(codes, plane.shape[::-1], interpolation=cv2.INTER_AREA).round()
         return picture
@@ -109,7 +119,7 @@ class _Painter:
         if grade.mapper.rendered not in self._tables:
             self._tables[grade.mapper.rendered] = tables.Tables(grade.mapper)
         baked, bits = self._tables[grade.mapper.rendered], self._bits
-        picture = av.VideoFrame(*self._size, self._format)
+        picture = self._blank()
         out = tuple(padded_planes(picture))
         if isinstance(frame, LinearFrame):
             pixels, shading = np.ascontiguousarray(frame.pixels), baked.shading(grade.metering.matrix, grid)

@@ -85,9 +85,7 @@ class Tables:
         self._levels_per_stop = self._contrast / TONE_STEP
         self._level_of_one = (-self._contrast * np.log2(MIDDLE_GREY) - LOWEST_TONE) / TONE_STEP
         light = np.exp2(np.arange(*_GREY_STOPS, 1 / _GREYS_PER_STOP, dtype=np.float32))
-        self._grey_luma = sdr_codes(mapper.develop(light[None, :, None].repeat(3, 2)), loops.LUMA_BITS)[
-            0, :, 0
-        ].copy()
+        self._grey_luma = sdr_codes(mapper.develop(light[None, :, None].repeat(3, 2)), loops.LUMA_BITS)[0, :, 0].copy()
 
     def shading(self, matrix: np.ndarray, grid: np.ndarray) -> loops.Shading:
         """`matrix` exposes the light, and `grid` is the tone mapper's."""
