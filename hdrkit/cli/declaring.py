@@ -48,7 +48,8 @@ def _click_type(kind: Any, option: Option) -> Any:
     if issubclass(kind, Enum):
         return click.Choice(kind, case_sensitive=False)
     if option.min is not None or option.max is not None:
-        return (click.IntRange if kind is int else click.FloatRange)(option.min, option.max)
+        bounded: Any = click.IntRange if kind is int else click.FloatRange
+        return bounded(option.min, option.max)
     return kind
 
 
