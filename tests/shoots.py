@@ -31,9 +31,9 @@ def view(number):
 class Camera:
     """Writes numbered JPEGs to a folder. Its clock moves on by `pause` before each."""
 
-    def __init__(self, folder, model="Box", prefix="IMG_", counter=1, tags=True, shake=0):
+    def __init__(self, folder, model="Box", prefix="IMG_", counter=1, tags=True, shake=0, aperture=4.0):
         self.folder, self.model, self.prefix, self.counter = Path(folder), model, prefix, counter
-        self.tags, self.shake = tags, shake
+        self.tags, self.shake, self.aperture = tags, shake, aperture
         self.time = datetime(2024, 5, 6, 10)
         self.rng = np.random.default_rng(counter)
 
@@ -45,7 +45,7 @@ class Camera:
                 {
                     Tag.ExposureTime: 2.0**stop / 256,
                     Tag.ISOSpeedRatings: 100,
-                    Tag.FNumber: 4.0,
+                    Tag.FNumber: self.aperture,
                     Tag.DateTimeOriginal: f"{self.time:%Y:%m:%d %H:%M:%S}",
                 }
             )

@@ -1,15 +1,17 @@
 """Finishing a result: its size, quality, gain map, location, and matching it to another."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from material import write_exr
+from material import write_dng, write_exr
 from PIL import ExifTags, Image
 from shoots import Camera, view
 
 import hdrkit
+from hdrkit.io import read
 
 
 @pytest.fixture
@@ -129,3 +131,34 @@ def test_matched_pictures_show_equal_light_alike(cli, two_brackets, merged_first
     assert np.abs(matched[0] - own[0]).max() <= 1
     assert np.abs(matched[1] - matched[0]).mean() < 4
     assert matched[2].mean() < own[2].mean() - 10
+
+
+def test_a_manual_lens_is_matched_by_time_and_iso_and_only_once(cli):
+    camera = Camera("card", aperture=0)
+    camera.bracket(1), camera.bracket(1, (2, 0, 4))
+    hdrkit.fuse_files("card", "merged", match="card/IMG_0001.JPG")
+    assert np.median(hdrkit.load("merged/IMG_0004.exr") / hdrkit.load("merged/IMG_0001.exr")) == pytest.approx(1, 0.1)
+    first, second = (codes(result.output) for result in hdrkit.tonemap_files("merged", match="merged/IMG_0001.exr"))
+    assert abs(first.mean() - second.mean()) < 4
+
+
+def test_matching_without_tags_says_so(cli):
+    camera = Camera("card", tags=False)
+    camera.bracket(1), camera.bracket(2)
+    assert "no tags relate its exposure" in cli("fuse", "card", "--match", "card/IMG_0001.JPG").err
+
+
+def test_matched_raw_pictures_share_one_white_balance(cli, monkeypatch):
+    def read_photo(path, real=read.read_photo):
+        photo = real(path)
+        gains = np.array([1.5 if path.parent.name == "warm" else 1, 1, 1], np.float32)
+        return replace(photo, sensor=replace(photo.sensor, white_balance=gains))
+
+    for folder in ("plain", "warm"):
+        Path(folder).mkdir()
+        for index, stop in enumerate((-4, -2, 0)):
+            write_dng(f"{folder}/{folder}{index}.dng", view(1) * 2.0**stop)
+    monkeypatch.setattr(read, "read_photo", read_photo)
+    for match, alike in ((None, False), ("plain/plain0.dng", True)):
+        plain, warm = hdrkit.fuse_files(["plain", "warm"], str(alike), format="png", match=match)
+        assert (np.abs(codes(plain.output) - codes(warm.output)).mean() < 1) == alike

@@ -180,3 +180,15 @@ def test_any_shoot_of_bursts_is_grouped_as_it_was_shot(shoot, counter, shake, be
             for place, (number, stops, pause) in enumerate(shoot)
         ]
         assert groups(folder) == sorted(run for run in runs if len(run) > 1)
+
+
+def test_stated_exposures_make_a_folder_one_bracket(camera):
+    frames = camera.bracket(1, between=3600)
+    assert groups(camera.folder, ev=THREE) == [frames]
+
+
+def test_a_file_of_another_length_is_no_copy(camera):
+    frames = camera.bracket(1, (-2, 0, 2), between=0)
+    again = frames[1].with_name("IMG_0004.JPG")
+    again.write_bytes(frames[1].read_bytes() + b"\0")
+    assert groups(camera.folder) == [[*frames, again]]
