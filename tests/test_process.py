@@ -57,7 +57,7 @@ def test_a_console_shows_what_it_can_of_any_name(tmp_path, scene):
     assert sorted(path.stem for path in tmp_path.glob("*.png")) == sorted(stems)
 
 
-@pytest.mark.parametrize("module", ["hdrkit.errors", "click", "numpy"])
+@pytest.mark.parametrize("module", ["hdrkit.errors", "typer", "numpy"])
 def test_ctrl_c_during_start_up_is_quiet_even_if_a_library_would_swallow_it(tmp_path, module):
     prelude = f"""
 import signal, sys, time

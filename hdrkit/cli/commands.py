@@ -2,31 +2,38 @@
 
 import sys
 from importlib import import_module
+from typing import Annotated
 
-import click
+import typer
 
 from hdrkit import __version__
-from hdrkit.cli.declaring import as_command
-from hdrkit.cli.options import GROUPS
 
 _COMMANDS = ("fuse", "tonemap", "video", "score", "example", "train")
-_HELP_WIDTH = 120
 
 
-def _command(name: str) -> click.Command:
-    module = import_module(f"hdrkit.cli.{name}")
-    if name != "train":
-        return as_command(getattr(module, name), GROUPS)
-    networks = [as_command(function, GROUPS) for function in (module.fuse, module.tonemap)]
-    return click.Group(name, networks, help="Train either network on your own data.")
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"hdrkit {__version__}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Fuse exposure brackets, and tone map HDR pictures and video."""
 
 
 def run_command(words: list[str] | None) -> None:
-    # To build every command would add to each start.
-    named = [name for name in (sys.argv[1:] if words is None else words)[:1] if name in _COMMANDS]
-    program = click.Group(
-        commands=[_command(name) for name in named or _COMMANDS],
-        help="Fuse exposure brackets, and tone map HDR pictures and video.",
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": _HELP_WIDTH},
-    )
-    click.version_option(__version__, message="hdrkit %(version)s")(program)(words, prog_name="hdrkit")
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_options)
+    # To build every command's options would add to each start.
+    named = (sys.argv[1:] if words is None else words)[:1]
+    for name in named if named and named[0] in _COMMANDS else _COMMANDS:
+        module = import_module(f"hdrkit.cli.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command()(getattr(module, name))
+    app(words, prog_name="hdrkit")

@@ -4,8 +4,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from hdrkit.cli import options
-from hdrkit.cli.declaring import Argument, Option
 from hdrkit.cli.report import Report
 from hdrkit.errors import HdrkitError
 from hdrkit.shoot.brackets import plan_brackets
@@ -31,15 +32,16 @@ def _stops(text: str) -> list[float]:
         raise HdrkitError(f"--ev takes stops with commas between them, such as -2,0,2, not {text}") from None
 
 
+@options.with_option_groups
 def fuse(
-    inputs: Annotated[list[Path], Argument()],
+    inputs: Annotated[list[Path], typer.Argument(help="2 to 32 frames, or folders of brackets.", readable=False)],
     *,
     destination: Destination,
-    format: Annotated[Format | None, Option(help="Where -o does not name a file; exr by default.")] = None,
-    reference: Annotated[Path | None, Option(metavar="FILE", help="The frame whose moment and view are kept.")] = None,
-    ev: Annotated[str | None, Option(metavar="STOPS", help="Each frame's exposure, such as -2,0,2.")] = None,
+    format: Annotated[Format | None, typer.Option(help="Where -o does not name a file; exr by default.")] = None,
+    reference: Annotated[Path | None, options.file_option("The frame whose moment and geometry are kept.")] = None,
+    ev: Annotated[str | None, typer.Option(metavar="STOPS", help="Each frame's exposure, such as -2,0,2.")] = None,
     group: Annotated[
-        int | None, Option(min=2, max=32, metavar="N", help="Take the frames N at a time, in order of name.")
+        int | None, typer.Option(min=2, max=32, metavar="N", help="Take the frames N at a time, in order of name.")
     ] = None,
     look: Look,
     match: options.Match = None,
@@ -53,10 +55,7 @@ def fuse(
     weights: options.Weights = None,
     report: Report,
 ) -> None:
-    """Merge brackets into linear radiance or finished pictures.
-
-    INPUTS are the 2 to 32 frames of one bracket, or folders of brackets.
-    """
+    """Merge brackets into linear radiance or finished pictures."""
     merging = Merging(None if ev is None else _stops(ev), color_space, device, weights)
     delivery = Delivery(look, bits, max_size, quality, gain_map, keep_location, device)
     batch = plan_brackets(

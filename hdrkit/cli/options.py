@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
+import inspect
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from hdrkit.cli.declaring import Groups, Option
+import typer
+
 from hdrkit.cli.report import Report
 from hdrkit.color import spaces
 from hdrkit.shoot.plan import Destination
@@ -24,34 +26,39 @@ class MeteringName(StrEnum):
     scene = "scene"
 
 
-Overwrite = Annotated[bool, Option(help="Replace outputs that exist.")]
-Device = Annotated[DeviceName, Option(help="auto takes CUDA if it is there.")]
-Weights = Annotated[Path | None, Option(metavar="FILE", help="A weights file from `hdrkit train`.")]
-Quiet = Annotated[bool, Option(short="-q", help="Print nothing but errors.")]
-Json = Annotated[bool, Option(help="Print the result as one JSON object.")]
-MaxSize = Annotated[int | None, Option(min=1, metavar="N", help="At most this many pixels on the longer side.")]
-Layer = Annotated[str | None, Option(metavar="NAME", help="The layer or part of an EXR.")]
-ColorSpace = Annotated[spaces.ColorSpace | None, Option(help="The input's primaries, in place of its own tags.")]
-Bits = Annotated[int | None, Option(metavar="8|16", help="A picture's depth: 8, or 16 for PNG and TIFF.")]
-Quality = Annotated[int | None, Option(min=1, max=100, metavar="N", help="A JPEG's quality; 95 by default.")]
-GainMap = Annotated[bool, Option(help="Make a JPEG that shows HDR on an HDR screen.")]
-KeepLocation = Annotated[bool, Option(help="Carry over where the picture was taken.")]
-Match = Annotated[Path | None, Option(metavar="FILE", help="Give every result FILE's exposure and white balance.")]
+def file_option(help: str) -> Any:
+    """hdrkit's own message about a file that it cannot read names the cause, and comes with exit code 1."""
+    return typer.Option(help=help, metavar="FILE", readable=False)
+
+
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
+Device = Annotated[DeviceName, typer.Option(help="auto takes CUDA if it is there.")]
+Weights = Annotated[Path | None, file_option("A weights file from `hdrkit train`.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print nothing but errors.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+MaxSize = Annotated[int | None, typer.Option(min=1, metavar="N", help="At most this many pixels on the longer side.")]
+Layer = Annotated[str | None, typer.Option(metavar="NAME", help="The layer or part of an EXR.")]
+ColorSpace = Annotated[spaces.ColorSpace | None, typer.Option(help="The input's primaries, in place of its own tags.")]
+Bits = Annotated[int | None, typer.Option(metavar="8|16", help="A picture's depth: 8, or 16 for PNG and TIFF.")]
+Quality = Annotated[int | None, typer.Option(min=1, max=100, metavar="N", help="A JPEG's quality; 95 by default.")]
+GainMap = Annotated[bool, typer.Option("--gain-map", help="Make a JPEG that shows HDR on an HDR screen.")]
+KeepLocation = Annotated[bool, typer.Option("--keep-location", help="Carry over where the picture was taken.")]
+Match = Annotated[Path | None, file_option("Give every result the exposure and white balance that FILE gets.")]
 
 
 def _destination(
     output: Annotated[
-        str | None, Option(short="-o", metavar="PATH", help="The file to write, or the folder for many.")
+        str | None, typer.Option("--output", "-o", metavar="PATH", help="The file to write, or the folder for many.")
     ] = None,
-    recursive: Annotated[bool, Option(short="-r", help="Take subfolders too, and mirror them.")] = False,
+    recursive: Annotated[bool, typer.Option("--recursive", "-r", help="Take subfolders too, and mirror them.")] = False,
     overwrite: Overwrite = False,
-    dry_run: Annotated[bool, Option(help="Show what would be written, and stop.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be written, and stop.")] = False,
 ) -> Destination:
     return Destination(output, recursive, overwrite, dry_run)
 
 
-def _slider(name: str, help: str) -> Option:
-    return Option(min=RANGES[name][0], max=RANGES[name][1], metavar="X", help=help)
+def _slider(name: str, help: str) -> Any:
+    return typer.Option(min=RANGES[name][0], max=RANGES[name][1], metavar="X", help=help)
 
 
 def _look(
@@ -62,10 +69,10 @@ def _look(
     strength: Annotated[float, _slider("strength", "From a global curve to the full local effect.")] = Look.strength,
     saturation: Annotated[float, _slider("saturation", "0 is grey.")] = Look.saturation,
     white_balance: Annotated[
-        str | None, Option(metavar="auto|KELVIN", help="Neutralise the light: found, or of this temperature.")
+        str | None, typer.Option(metavar="auto|KELVIN", help="Neutralise the light: found, or of this temperature.")
     ] = None,
     metering: Annotated[
-        MeteringName, Option(help="Keep the file's exposure, or expose for the scene.")
+        MeteringName, typer.Option(help="Keep the file's exposure, or expose for the scene.")
     ] = MeteringName.auto,
 ) -> Look:
     return Look(exposure, contrast, highlights, shadows, strength, saturation, white_balance, metering.value)
@@ -75,9 +82,25 @@ def _report(quiet: Quiet = False, json: Json = False) -> Report:
     return Report(quiet, json)
 
 
-# A command that takes one of these types has all the options that make it.
-GROUPS: Groups = {Destination: _destination, Look: _look, Report: _report}
+_GROUPS: dict[type, Callable[..., object]] = {Destination: _destination, Look: _look, Report: _report}
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    return command
+    """Lets a command take a `Destination`, a `Look` or a `Report`, each of which stands for its options."""
+    declared = inspect.signature(command).parameters.values()
+    groups = {own.name: _GROUPS[own.annotation] for own in declared if own.annotation in list(_GROUPS)}
+    members = {name: inspect.signature(build).parameters for name, build in groups.items()}
+
+    def run(**given: Any) -> None:
+        built = {name: groups[name](**{key: given.pop(key) for key in keys}) for name, keys in members.items()}
+        command(**given, **built)
+
+    flat = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for own in declared
+        for parameter in (members[own.name].values() if own.name in groups else [own])
+    ]
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    return run

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any
 
+import typer
+
 from hdrkit.errors import notices
 
 if TYPE_CHECKING:
@@ -88,7 +90,7 @@ class Report(logging.Handler):
             self.say(_tally(batch, results))
         self.result({"results": [_as_json(result) for result in results], "notices": self.notices})
         if any(result.status == "failed" for result in results):
-            sys.exit(1)
+            raise typer.Exit(1)
 
     @contextmanager
     def progress(self, label: str | None) -> Iterator[Callable[[int, int | None], None]]:

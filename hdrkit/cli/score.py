@@ -5,7 +5,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Annotated
 
-from hdrkit.cli.declaring import Argument, Option
+import typer
+
 from hdrkit.cli.options import Json
 from hdrkit.cli.report import Report, print_error
 from hdrkit.errors import HdrkitError, blaming
@@ -24,15 +25,12 @@ def _print_table(rows: dict[str, dict[str, float]]) -> None:
 
 
 def score(
-    reference: Annotated[Path, Argument()],
-    result: Annotated[Path, Argument()],
-    match_scale: Annotated[bool, Option(help="Bring an HDR result to its reference's scale first.")] = True,
+    reference: Annotated[Path, typer.Argument(help="An HDR picture or clip, or a folder of them.", readable=False)],
+    result: Annotated[Path, typer.Argument(help="What was made from it, or a folder of those.", readable=False)],
+    match_scale: Annotated[bool, typer.Option(help="Bring an HDR result to its reference's scale first.")] = True,
     json: Json = False,
 ) -> None:
-    """Score results against references by the papers' measures.
-
-    REFERENCE is an HDR picture or clip, and RESULT what was made from it. Both may be folders.
-    """
+    """Score results against references by the papers' measures."""
     from hdrkit.evaluation.pairs import find_pairs
     from hdrkit.evaluation.score import score as score_pair
 
@@ -56,4 +54,4 @@ def score(
     report.result({"results": rows, "mean": mean, "failed": failures})
     if not json:
         _print_table(rows | {"mean": mean})
-    sys.exit(1 if failures else 0)
+    raise typer.Exit(bool(failures))

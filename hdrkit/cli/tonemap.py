@@ -4,8 +4,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from hdrkit.cli import options
-from hdrkit.cli.declaring import Argument, Option
 from hdrkit.cli.report import Report
 from hdrkit.shoot.delivery import Delivery
 from hdrkit.shoot.pictures import plan_pictures
@@ -19,11 +20,12 @@ class Format(StrEnum):
     tif = "tif"
 
 
+@options.with_option_groups
 def tonemap(
-    inputs: Annotated[list[Path], Argument()],
+    inputs: Annotated[list[Path], typer.Argument(help="HDR pictures, or folders of them.", readable=False)],
     *,
     destination: Destination,
-    format: Annotated[Format | None, Option(help="Where -o does not name a file; png by default.")] = None,
+    format: Annotated[Format | None, typer.Option(help="Where -o does not name a file; png by default.")] = None,
     look: Look,
     match: options.Match = None,
     bits: options.Bits = None,
@@ -37,10 +39,7 @@ def tonemap(
     weights: options.Weights = None,
     report: Report,
 ) -> None:
-    """Tone map EXR, Radiance, RAW and other HDR pictures to sRGB.
-
-    INPUTS are HDR pictures, or folders of them.
-    """
+    """Tone map EXR, Radiance, RAW and other HDR pictures to sRGB."""
     delivery = Delivery(look, bits, max_size, quality, gain_map, keep_location, device, weights)
     batch = plan_pictures(
         inputs, destination, delivery, format=format, layer=layer, color_space=color_space, match=match
