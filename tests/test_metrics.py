@@ -4,7 +4,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hdrkit.color.primaries import BT709, BT2020, LUMA, into_gamut, luminance, to_bt709, to_xyz
+import hdrkit
+from hdrkit.color.primaries import LUMA, into_gamut, luminance, to_bt709, to_xyz
+from hdrkit.color.spaces import BT709, BT2020
 from hdrkit.color.transfer import hlg_to_nits, linear_to_srgb, nits_to_pq, pq_to_nits, srgb_to_linear
 from hdrkit.evaluation.score import picture_scores
 from hdrkit.metrics.reference import psnr, relative_warping_error, ssim
@@ -70,3 +72,26 @@ def test_gamut_mapping_keeps_luminance_and_the_order_of_channels(red, green, blu
     assert mapped.min() >= 0
     assert luminance(mapped) == pytest.approx(luminance(colour), rel=1e-4)
     assert (np.diff(mapped[0, 0, colour.argsort()[0, 0]]) >= 0).all()
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
+@pytest.mark.parametrize("order", [1, -1])
+def test_light_that_cannot_be_measured_is_not_scored(tmp_path, scene, bad, order):
+    spoilt = scene.copy()
+    spoilt[5, 5] = bad
+    hdrkit.save(tmp_path / "sound.exr", scene)
+    hdrkit.save(tmp_path / "spoilt.exr", spoilt)
+    with pytest.raises(hdrkit.HdrkitError, match=r"spoilt\.exr: cannot be scored"):
+        hdrkit.score(*[tmp_path / "sound.exr", tmp_path / "spoilt.exr"][::order])
+
+
+@pytest.mark.parametrize(("order", "words"), [(1, "count as white"), (-1, "times its median")])
+def test_a_huge_value_is_spoken_of(tmp_path, scene, caplog, order, words):
+    hot = scene.copy()
+    hot[5, 5] = 1e12
+    hdrkit.save(tmp_path / "sound.exr", scene)
+    hdrkit.save(tmp_path / "hot.exr", hot)
+    assert hdrkit.score(tmp_path / "sound.exr", tmp_path / "sound.exr")["psnr_mu"] == 100
+    assert not caplog.text
+    hdrkit.score(*[tmp_path / "sound.exr", tmp_path / "hot.exr"][::order])
+    assert words in caplog.text

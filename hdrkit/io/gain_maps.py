@@ -141,11 +141,14 @@ def brightening(
     grey = codes.shape[2] < 3
     codes = cv2.resize(codes[..., 0] if grey else codes[..., :3], shape[1::-1])
     table = gains.table(codes.dtype)[:, None]
-    before, after = ((*np.broadcast_to(offset, 3).tolist(), 0) for offset in (gains.base_offset, gains.hdr_offset))
+    # As whole rows, which NumPy adds far faster than it does three values to each pixel.
+    before, after = (
+        np.resize(np.array(offset, np.float32), shape[1:]) for offset in (gains.base_offset, gains.hdr_offset)
+    )
 
     def brightened(light: np.ndarray, rows: slice) -> np.ndarray:
         factors = cv2.LUT(cv2.cvtColor(codes[rows], cv2.COLOR_GRAY2RGB) if grey else codes[rows], table)
-        return cv2.subtract(cv2.multiply(cv2.add(light, before), factors), after)
+        return (light + before) * factors - after
 
     return brightened
 

@@ -10,7 +10,7 @@ import numpy as np
 from hdrkit.color import h273
 from hdrkit.color.h273 import Transfer
 from hdrkit.color.primaries import is_bt709, to_bt709
-from hdrkit.color.spaces import ADOBE_RGB, Chromaticities
+from hdrkit.color.spaces import ACES_AP0, ACES_AP1, ADOBE_RGB, BT709, BT2020, DISPLAY_P3, XYZ, Chromaticities
 from hdrkit.color.transfer import (
     HLG_WHITE,
     REFERENCE_WHITE,
@@ -28,6 +28,10 @@ from hdrkit.io.tags.icc import CURVE_SIGNALS, Profile, read_profile
 Curve = Callable[[np.ndarray], np.ndarray]
 
 _ADOBE_GAMMA = 563 / 256
+_INTEROP_PRIMARIES = {"rec709": BT709, "srgb": BT709, "p3d65": DISPLAY_P3, "rec2020": BT2020, "adobergb": ADOBE_RGB}
+_INTEROP_PRIMARIES |= {"ap0": ACES_AP0, "ap1": ACES_AP1, "ciexyzd65": XYZ}
+_INTEROP_GAMMAS = {"g18": 1.8, "g22": 2.2, "g24": 2.4, "g26": 2.6}
+_INTEROP_TRANSFERS = {"srgb": Transfer.SRGB, "srgbe": Transfer.SRGB, "pq": Transfer.PQ}
 _SAME_CURVE = 0.001
 # The light of half the signal, under the curves that finished pictures are kept in: gammas of about 1.6 to 2.7.
 _DISPLAY_HALF = (0.15, 0.33)
@@ -43,6 +47,7 @@ class ColourTags:
     transfer: int | None = None
     narrow_range: bool = False
     profile: bytes | None = None
+    interop_id: str = ""  # The Color Interop Forum's name for a space, as in "lin_ap1_scene".
     gamma: float | None = None
     chromaticities: Chromaticities | None = None
     adobe_rgb: bool = False  # A camera's JPEG says so by its interoperability index.
@@ -73,6 +78,10 @@ class Meaning:
         return self.transfer is None and not self.scrgb and _DISPLAY_HALF[0] < half < _DISPLAY_HALF[1]
 
     @property
+    def is_linear(self) -> bool:
+        return self.curve is _unchanged
+
+    @property
     def scale(self) -> Scale:
         return Scale.display if self.transfer or self.scrgb or self.is_ordinary else Scale.plausible
 
@@ -98,7 +107,8 @@ class Meaning:
 
 def conversion(chromaticities: Chromaticities | None) -> np.ndarray | None:
     """The matrix to BT.709, or None if there is nothing to convert."""
-    matrix = None if chromaticities is None else to_bt709(chromaticities)
+    with np.errstate(all="ignore"):
+        matrix = None if chromaticities is None else to_bt709(chromaticities)
     if matrix is not None and not np.isfinite(matrix).all():
         raise ValueError("the chromaticities span no colours")
     return None if matrix is None or is_bt709(matrix) else matrix
@@ -138,22 +148,39 @@ def _coded(meaning: Meaning, primaries: int | None, transfer: int | None) -> Mea
     return meaning
 
 
-def meaning_of(tags: ColourTags, floats: bool, passed_over: set[str]) -> Meaning:
-    """Where the tags are silent, floats are linear and integers are sRGB."""
-    if tags.scrgb:
-        return Meaning(lambda signal: signal * (SCRGB_WHITE / REFERENCE_WHITE), scrgb=True)
+def _named(meaning: Meaning, interop_id: str) -> Meaning:
+    curve, _, rest = interop_id.partition("_")
+    if not (primaries := _INTEROP_PRIMARIES.get(rest.partition("_")[0])):
+        return meaning
+    if curve in _INTEROP_GAMMAS:
+        meaning = replace(meaning, curve=partial(gamma_to_linear, gamma=_INTEROP_GAMMAS[curve]))
+    return _coded(replace(meaning, to_bt709=conversion(primaries)), None, _INTEROP_TRANSFERS.get(curve))
+
+
+def _profiled(meaning: Meaning, profile: Profile | None) -> Meaning:
+    if profile is None:
+        return meaning
+    matrix = None if is_bt709(profile.to_bt709) else profile.to_bt709
+    return _coded(replace(meaning, curve=_profile_curve(profile), to_bt709=matrix), profile.primaries, profile.transfer)
+
+
+def meaning_of(
+    tags: ColourTags, floats: bool, passed_over: set[str], primaries: Chromaticities | None = None
+) -> Meaning:
+    """Where the tags are silent, floats are linear and integers are sRGB. A user's `primaries` outrank all tags."""
     meaning = Meaning(_unchanged if floats else _extended_srgb, narrow_range=tags.narrow_range)
     if tags.adobe_rgb:
-        meaning = replace(meaning, curve=partial(gamma_to_linear, gamma=_ADOBE_GAMMA), to_bt709=conversion(ADOBE_RGB))
-    if tags.gamma:
-        meaning = replace(meaning, curve=partial(gamma_to_linear, gamma=tags.gamma))
+        meaning = replace(meaning, to_bt709=conversion(ADOBE_RGB))
+    if (gamma := tags.gamma or (_ADOBE_GAMMA if tags.adobe_rgb and not floats else None)) is not None:
+        meaning = replace(meaning, curve=partial(gamma_to_linear, gamma=gamma))
     if tags.chromaticities:
         with optional("chromaticities", passed_over):
             meaning = replace(meaning, to_bt709=conversion(tags.chromaticities))
+    meaning = _named(meaning, tags.interop_id)
     if tags.profile:
         with optional("ICC profile", passed_over):
-            if profile := read_profile(tags.profile):
-                matrix = None if is_bt709(profile.to_bt709) else profile.to_bt709
-                meaning = replace(meaning, curve=_profile_curve(profile), to_bt709=matrix)
-                meaning = _coded(meaning, profile.primaries, profile.transfer)
-    return _coded(meaning, tags.primaries, tags.transfer)
+            meaning = _profiled(meaning, read_profile(tags.profile))
+    meaning = _coded(meaning, tags.primaries, tags.transfer)
+    if tags.scrgb:
+        meaning = Meaning(lambda signal: signal * (SCRGB_WHITE / REFERENCE_WHITE), scrgb=True)
+    return replace(meaning, to_bt709=conversion(primaries)) if primaries else meaning

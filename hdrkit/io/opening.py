@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -58,10 +59,18 @@ def _reader_for(start: bytes, suffix: str) -> str:
     raise HdrkitError("is a video or a sound, not a picture" if starts(_CLIPS) else "not a picture that hdrkit reads")
 
 
+def _regular(path: Path) -> Path:
+    """Opening a pipe would wait for a writer."""
+    mode = path.stat().st_mode
+    if not stat.S_ISREG(mode):
+        raise HdrkitError("is a folder" if stat.S_ISDIR(mode) else "is a pipe or a device, not a file")
+    return path
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[PictureFile]:
     """The file with its header read. Whatever goes wrong in the block is put down to it, by name."""
-    with reading(path), path.open("rb") as file:
+    with reading(path), _regular(path).open("rb") as file:
         module, name = _reader_for(file.read(_START), path.suffix.lower()).split(".")
         picture: PictureFile = getattr(importlib.import_module(f"hdrkit.io.formats.{module}"), name)(file)
         check_size(*picture.size)

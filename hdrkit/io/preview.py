@@ -17,6 +17,7 @@ from hdrkit.io.tags.icc import is_own_profile
 from hdrkit.io.tags.text import SOFTWARE
 
 THUMBNAIL_SIDE = 160
+_SHORTER_SIDE = 120  # That of an EXIF thumbnail.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +75,14 @@ def _reduced(samples: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def _thumbnail(file: PictureFile) -> np.ndarray:
-    samples = file.thumbnail(THUMBNAIL_SIDE // 2)
+    samples = file.thumbnail(_SHORTER_SIDE)
     if samples is None and isinstance(file, LightFile):
         signal = linear_to_srgb(_reduced(file.radiance(None).pixels, _upright_size(file)).clip(0, 1))
         return np.rint(signal * 255).astype(np.uint8)
     codes = upright(_reduced(file.samples() if samples is None else samples, file.size), file.orientation)
     meaning = meaning_of(file.colours, False, set())
-    if meaning.is_ordinary:
-        return codes if codes.dtype == np.uint8 else (codes >> 8).astype(np.uint8)
+    if meaning.is_ordinary and codes.dtype == np.uint8:
+        return codes
     return np.rint(linear_to_srgb(meaning.decoder(codes.dtype)(codes).clip(0, 1)) * 255).astype(np.uint8)
 
 

@@ -12,12 +12,13 @@ from hdrkit.errors import HdrkitError, notices
 from hdrkit.io.formats.base import PictureFile
 from hdrkit.io.formats.light import LightFile
 from hdrkit.io.gain_maps import GainMap, brightening
-from hdrkit.io.meaning import ColourTags, Meaning, conversion, meaning_of
+from hdrkit.io.meaning import ColourTags, Meaning, meaning_of
 from hdrkit.io.opening import opened
 from hdrkit.io.pictures import Photo, Radiance, colour_and_alpha, upright
 from hdrkit.io.strips import in_strips
 from hdrkit.io.suffixes import HDR_SUFFIXES, PHOTO_SUFFIXES  # noqa: F401
-from hdrkit.io.tags.capture import restore_scale
+
+_NO_EXPOSURE = "is already an HDR picture, not one exposure from a camera"
 
 
 def _report(path: Path, file: PictureFile) -> None:
@@ -27,21 +28,23 @@ def _report(path: Path, file: PictureFile) -> None:
         notices.warning("%s: %s", path, file.remark)
 
 
-def _meaning(file: PictureFile) -> Meaning:
-    return meaning_of(file.colours, file.floats, file.passed_over)
+def _meaning(file: PictureFile, primaries: Chromaticities | None = None) -> Meaning:
+    return meaning_of(file.colours, file.floats, file.passed_over, primaries)
 
 
 def read_photo(path: Path, pixels: bool = True) -> Photo:
     """One exposure from a camera. Of a gain-map photograph, that is its ordinary picture."""
     with opened(path) as file:
         if file.floats:
-            raise HdrkitError("is already an HDR picture, not one exposure from a camera")
+            raise HdrkitError(_NO_EXPOSURE)
         if not pixels:  # Until its users have moved to `read_preview`.
             photo = Photo(np.empty((0, 0, 3), np.uint8), capture=file.capture())
         elif isinstance(file, LightFile):
             photo = file.photo()
         else:
             photo, meaning = Photo.of(upright(file.samples(), file.orientation)), _meaning(file)
+            if photo.pixels.dtype.kind == "f":
+                raise HdrkitError(_NO_EXPOSURE)
             photo.curve = None if meaning.is_ordinary else meaning.table(photo.pixels.dtype)
             photo.to_bt709, photo.capture = meaning.to_bt709, file.capture()
     _report(path, file)
@@ -85,7 +88,7 @@ def _straight(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:
 
 def _light(file: PictureFile, primaries: Chromaticities | None) -> Radiance:
     """Of a file whose numbers mean whatever its tags say."""
-    meaning = replace(_meaning(file), to_bt709=conversion(primaries)) if primaries else _meaning(file)
+    meaning = _meaning(file, primaries)
     gain_map = file.gain_map()
     colour, alpha = colour_and_alpha(upright(file.samples(), file.orientation))
     if alpha is not None:
@@ -105,10 +108,11 @@ def _light(file: PictureFile, primaries: Chromaticities | None) -> Radiance:
         light[rows] = strip if after is None else cv2.transform(strip, after)
 
     in_strips(light.shape, convert)
-    if meaning.is_ordinary and not file.floats and not gain_map:
+    if meaning.is_ordinary and colour.dtype.kind != "f" and not gain_map:
         file.remark = "is an ordinary photograph, not HDR"
     picture = Radiance(light, alpha, file.capture(), scale=meaning.scale)
-    return restore_scale(picture, file.tags.first("hdrkit:Scale"), file.tags.first("hdrkit:WhiteLuminance"))
+    # An editor passes the tags of a merge on to the finished pictures that it makes of it.
+    return file.tags.with_stored_scale(picture) if file.floats else picture
 
 
 def _primaries(color_space: ColorSpace | str | None) -> Chromaticities | None:

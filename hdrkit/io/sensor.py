@@ -30,7 +30,9 @@ def _pile(values: np.ndarray) -> tuple[float, bool] | None:
     piled, *below = np.bincount(depths[depths < _BANDS_BELOW].clip(0).astype(np.intp), minlength=_BANDS_BELOW)
     if top < _LOWEST_SATURATION or piled == values.size or piled < max(_PILE_UP * max(below), 2 * _HOT_PIXELS):
         return None
-    return float(np.quantile(high[depths < 1][:: piled // 1000 + 1], 0.1)), np.count_nonzero(below) > len(below) // 2
+    return float(np.quantile(high[depths < 1][:: piled // 1000 + 1], 0.1)), int(np.count_nonzero(below)) > len(
+        below
+    ) // 2
 
 
 def saturation_seen(channels: Sequence[np.ndarray]) -> np.ndarray:

@@ -18,6 +18,7 @@ DEFAULT_QUALITY = 95
 
 Pieces = Sequence[bytes | bytearray | memoryview]
 
+_FAR_BELOW_BLACK = 0.01  # Of the peak. Noise and the edge of the gamut leave smaller negative values in any merge.
 _LARGEST_JPEG = 65500
 _LARGEST_SCALED = 2.0**100  # Well within what Radiance's exponent and a DNG's baseline exposure hold.
 
@@ -59,6 +60,9 @@ def _encode_radiance(path: Path, picture: Radiance) -> Pieces:
     if suffix == ".hdr":
         from hdrkit.io.formats.rgbe import encode_rgbe
 
+        if picture.pixels.min() < -_FAR_BELOW_BLACK * peak:
+            count = np.count_nonzero(picture.pixels < 0)
+            notices.warning("%s: %d negative samples became 0, as this format has no sign", path, count)
         return encode_rgbe(picture)
     if suffix == ".dng":
         from hdrkit.io.formats.dng import encode_dng
@@ -71,7 +75,7 @@ def _encode_radiance(path: Path, picture: Radiance) -> Pieces:
     return encode_tiff(samples, picture.capture, scale_xmp(picture), iccprofile=linear_profile(), extrasamples=alpha)
 
 
-def write_radiance(path: Path, picture: Radiance, *, overwrite: bool = True, keep_location: bool = False) -> None:
+def write_radiance(path: Path, picture: Radiance, *, overwrite: bool = False, keep_location: bool = False) -> None:
     """Linear light, with its tags and what is known of its exposure."""
     check_format(path, RADIANCE_FORMATS)
     capture = _carried(path, picture.capture, picture.pixels.shape, keep_location)
@@ -98,7 +102,7 @@ def write_display(
     pixels: np.ndarray,
     capture: Capture,
     *,
-    overwrite: bool = True,
+    overwrite: bool = False,
     quality: int = DEFAULT_QUALITY,
     keep_location: bool = False,
     hdr: np.ndarray | None = None,

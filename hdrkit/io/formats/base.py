@@ -35,7 +35,7 @@ class PictureFile:
         raise NotImplementedError
 
     def thumbnail(self, side: int) -> np.ndarray | None:
-        """Like `samples`, with a longer side of about `side` or more, if there is a quick way to that."""
+        """Like `samples`, with a shorter side of about `side` or more, if there is a quick way to that."""
         return None
 
     def gain_map(self) -> GainMap | None:

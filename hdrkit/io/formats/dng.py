@@ -29,7 +29,8 @@ _MOST_BASELINE = 128  # Stops.
 _TOP = 65535
 
 _WRITTEN_WHITE = 32768  # Near the top of half floats, which have 29 stops of full precision below it.
-_TILE = 256
+_TILE, _TILE_STEP = 256, 16
+_DIMMEST_PEAK = 2**-6  # A dimmer picture is raised to white, so that its shadows keep their digits.
 _DENOMINATOR = 10**6
 
 
@@ -148,7 +149,7 @@ def encode_dng(picture: Radiance, peak: float) -> list[memoryview]:
 
     An editor clips at the stated white. So `peak` is put there, and the baseline exposure brings it back.
     """
-    baseline = float(np.ceil(np.log2(max(peak, 1)) * 4) / 4)
+    baseline = float(np.ceil(np.log2(max(peak, 1) if peak > _DIMMEST_PEAK else peak or 1) * 4) / 4)
     matrix = np.linalg.inv(to_bt709(BT2020)) * (_WRITTEN_WHITE / 2**baseline)
     samples = np.empty(picture.pixels.shape, np.float16)
 
@@ -167,5 +168,7 @@ def encode_dng(picture: Radiance, peak: float) -> list[memoryview]:
         (50730, "2i", 1, _fractions(np.array([baseline]))),  # BaselineExposure.
         (50778, "H", 1, _D65),  # CalibrationIlluminant1.
     ]
-    layout = {"photometric": PHOTOMETRIC.LINEAR_RAW, "planarconfig": "contig", "tile": (_TILE, _TILE), "subfiletype": 0}
+    # LibRaw refuses tiles that are larger than their picture.
+    tile = [min(max(side - side % _TILE_STEP, _TILE_STEP), _TILE) for side in samples.shape[:2]]
+    layout = {"photometric": PHOTOMETRIC.LINEAR_RAW, "planarconfig": "contig", "tile": tile, "subfiletype": 0}
     return encode_tiff(samples, picture.capture, scale_xmp(picture), tags, **layout)

@@ -22,7 +22,7 @@ def _opcodes(block: bytes, wanted: int) -> Iterator[bytes]:
 
 def polynomials(block: bytes) -> dict[int, np.ndarray]:
     """For each plane that has one, the coefficients from its stored values to its light, lowest power first."""
-    found = {}
+    found: dict[int, np.ndarray] = {}
     for body in _opcodes(block, _MAP_POLYNOMIAL):
         first, planes = _AREA.unpack_from(body)[4:6]
         found |= dict.fromkeys(range(first, min(first + planes, 3)), np.frombuffer(body, ">f8", offset=_AREA.size + 4))

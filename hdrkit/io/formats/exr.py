@@ -2,6 +2,7 @@
 
 import io
 import os
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, BinaryIO
 
@@ -10,16 +11,16 @@ import numpy as np
 import OpenEXR
 
 from hdrkit.color.primaries import to_xyz
-from hdrkit.color.spaces import BT709, XYZ, Chromaticities
+from hdrkit.color.spaces import BT709, Chromaticities
 from hdrkit.errors import HdrkitError
-from hdrkit.io.failures import DAMAGED, optional
+from hdrkit.io.failures import DAMAGED
 from hdrkit.io.formats.base import unread
 from hdrkit.io.formats.exr_header import part_alone, read_parts
 from hdrkit.io.formats.exr_layers import finished_layer, layers_of, named_layer
 from hdrkit.io.formats.exr_tags import attributes_of, capture_of
 from hdrkit.io.formats.light import LightFile, square_size, stretched
 from hdrkit.io.halves import as_float32, as_half
-from hdrkit.io.meaning import conversion
+from hdrkit.io.meaning import ColourTags, Meaning, meaning_of
 from hdrkit.io.pictures import Capture, Radiance, check_size
 from hdrkit.io.strips import in_strips
 from hdrkit.io.tags.capture import restore_scale
@@ -29,7 +30,6 @@ _LARGEST_HALF = 65504
 _DIMMEST_HALF_PEAK = 2**-6  # Below it, shadows would be down among the halves that have few digits.
 _SCALE = "hdrkit:scale"
 _PIXEL_TYPES = (np.uint32, np.float16, np.float32)
-_XYZ_D65 = "lin_ciexyzd65_scene"
 
 
 def _start_threads() -> None:
@@ -81,12 +81,11 @@ class Exr(LightFile):
     def software(self) -> str:
         return text_of(self._parts[0].string("software"))
 
-    def _chromaticities(self) -> Chromaticities | None:
-        """`colorInteropID` outranks `chromaticities`, which programs pass on without looking."""
+    def _meaning(self, primaries: Chromaticities | None) -> Meaning:
         name = text_of(self._part.string("colorInteropID") or self._parts[0].string("colorInteropID"))
-        if name == _XYZ_D65:
-            return XYZ
-        return OpenEXR.colorInteropIDToChromaticities(name) or self._numbers("chromaticities") or None
+        tags = ColourTags(interop_id=name, chromaticities=self._numbers("chromaticities"))
+        meaning = meaning_of(tags, True, self.passed_over, primaries)
+        return meaning if len(self._layer.colour) > 1 else replace(meaning, to_bt709=None)
 
     def _some_planes(self, names: list[str]) -> dict[str, np.ndarray]:
         """Only the library's older interface leaves the other channels, and the header's strings, alone."""
@@ -148,12 +147,6 @@ class Exr(LightFile):
             samples = canvas
         return stretched(samples, self.size)
 
-    def _conversion(self, primaries: Chromaticities | None) -> np.ndarray | None:
-        if len(self._layer.colour) > 1:
-            with optional("chromaticities", self.passed_over):
-                return conversion(primaries or self._chromaticities())
-        return None
-
     def radiance(self, primaries: Chromaticities | None) -> Radiance:
         if self._part.string("type").startswith(b"deep"):
             raise HdrkitError("holds deep data, which hdrkit does not read; flatten it first")
@@ -161,17 +154,19 @@ class Exr(LightFile):
             raise unread(f"is compressed with OpenEXR's method {method}")
         check_size(*self._part.size("dataWindow"))
         pixels = np.empty((*self._part.size("dataWindow")[::-1], 3), np.float32)
-        planes, matrix = self._planes(), self._conversion(primaries)
+        planes, meaning = self._planes(), self._meaning(primaries)
         colour = self._colour(planes)
 
         def interleave(rows: slice) -> None:
             cv2.merge([as_float32(plane[rows]) for plane in colour], pixels[rows])
-            if matrix is not None:
-                cv2.transform(pixels[rows], matrix, pixels[rows])
+            if not meaning.is_linear:
+                pixels[rows] = meaning.curve(pixels[rows])
+            if meaning.to_bt709 is not None:
+                cv2.transform(pixels[rows], meaning.to_bt709, pixels[rows])
 
         in_strips(pixels.shape, interleave)
         alpha = self._framed(np.require(as_float32(planes["A"]), requirements="W")) if self._layer.has_alpha else None
-        picture = Radiance(self._framed(pixels), alpha, self.capture())
+        picture = Radiance(self._framed(pixels), alpha, self.capture(), scale=meaning.scale)
         return restore_scale(picture, text_of(self._parts[0].string(_SCALE)), self._numbers("whiteLuminance"))
 
 

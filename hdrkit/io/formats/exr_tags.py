@@ -8,7 +8,7 @@ import OpenEXR
 from hdrkit.io.formats.exr_header import Part
 from hdrkit.io.pictures import Capture
 from hdrkit.io.tags.capture import Tags, capture_xmp, location_at
-from hdrkit.io.tags.text import TIME_FORMAT, number_of, parse_time, positive, text_of
+from hdrkit.io.tags.text import number_of, parse_time, positive, text_of, time_text
 from hdrkit.io.tags.xmp import xmp_packet
 
 _TEXTS = {
@@ -27,7 +27,7 @@ def attributes_of(capture: Capture) -> dict[str, Any]:
     attributes: dict[str, Any] = {name: getattr(capture, field) for field, name in _TEXTS.items()}
     attributes |= {name: float(getattr(capture, field) or 0) for field, name in _NUMBERS.items()}
     attributes["owner"] = capture.copyright or capture.artist
-    attributes["capDate"] = capture.time and capture.time.strftime(TIME_FORMAT)
+    attributes["capDate"] = time_text(capture.time)
     if properties := capture_xmp(capture):
         attributes["xmp"] = xmp_packet(properties).decode()
     attributes = {name: value for name, value in attributes.items() if value}

@@ -43,6 +43,14 @@ class Item:
     def size(self) -> tuple[int, int]:
         return struct.unpack_from(">II", self.property(b"ispe"), _FULL_BOX)
 
+    def aperture(self) -> tuple[int, int, int, int]:
+        """The left, top, width and height of what is shown, which the file gives by its size and its centre."""
+        whole = self.size()
+        fractions = [top / bottom for top, bottom in struct.iter_unpack(">iI", self.property(b"clap"))]
+        width, height, right, down = fractions or (*whole, 0, 0)
+        left, top = right + (whole[0] - width) / 2, down + (whole[1] - height) / 2
+        return max(round(left), 0), max(round(top), 0), round(width), round(height)
+
     def colours(self) -> ColourTags:
         """Beside a profile, H.273's codes are there for their matrix alone."""
         stated = {body[:4]: body[4:] for name, body in self.properties if name == b"colr"}
@@ -67,7 +75,7 @@ class Heif(PictureFile):
         pitm = self._boxes[b"pitm"]
         self._primary_at = slice(pitm.start + _FULL_BOX, pitm.end)
         self._primary = self._items[int.from_bytes(self.read(pitm.start, pitm.end - pitm.start)[_FULL_BOX:])]
-        width, height = self._primary.size()
+        _, _, width, height = self._primary.aperture()
         self.size = (height, width) if int.from_bytes(self._primary.property(b"irot")) % 2 else (width, height)
         for item in self._referring(b"cdsc", self._primary, b"Exif"):
             with optional("EXIF", self.passed_over):
@@ -154,7 +162,8 @@ class Heif(PictureFile):
         samples = imagecodecs.avif_decode(self._with_primary(picture), 0, numthreads=cv2.getNumberOfCPUs())
         depth = self._coded(picture).property(b"av1C")[2]
         samples = filling(samples, 12 if depth & _TWELVE_BITS else 10 if depth & _HIGH_DEPTH else 8)
-        return _transformed(samples, picture)
+        left, top, width, height = picture.aperture()
+        return _turned(samples[top : top + height, left : left + width], picture)
 
     def _decoded_hevc(self, picture: Item) -> np.ndarray:
         """libheif crops and turns the picture itself, and scales 10 and 12 bits to 16."""
@@ -182,7 +191,7 @@ class Heif(PictureFile):
             turned_itself = picture.property(b"irot") or picture.property(b"imir")
             return self._decoded(picture) if turned_itself else _turned(self._decoded(picture), self._primary)
 
-        return gains and GainMap(gains, codes, colours)
+        return GainMap(gains, codes, colours) if gains else None
 
     def gain_map(self) -> GainMap | None:
         with optional("gain map", self.passed_over):
@@ -201,12 +210,3 @@ def _turned(samples: np.ndarray, picture: Item) -> np.ndarray:
         if name in (b"irot", b"imir"):
             samples = upright(samples, _TURNS[body[0] % 4] if name == b"irot" else _MIRRORS[body[0] % 2])
     return samples
-
-
-def _transformed(samples: np.ndarray, picture: Item) -> np.ndarray:
-    """Cropped to the clean aperture, which is given by its size and its centre, and then turned."""
-    if aperture := picture.property(b"clap"):
-        width, height, right, down = (top / bottom for top, bottom in struct.iter_unpack(">iI", aperture))
-        top, left = round(down + (samples.shape[0] - height) / 2), round(right + (samples.shape[1] - width) / 2)
-        samples = samples[max(top, 0) :, max(left, 0) :][: round(height), : round(width)]
-    return _turned(samples, picture)

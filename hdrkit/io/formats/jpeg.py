@@ -32,8 +32,8 @@ _MP_ENTRIES, _MP_PRIMARY, _MP_THUMBNAILS = 0xB002, 0x030000, 0x01
 _LONGEST_SEGMENT = 65533
 _GAIN_MAP_QUALITY = 90
 
-# libjpeg's warnings about a header that is odd, before a picture that is whole.
-_HARMLESS = re.compile("Invalid SOS parameters|unknown JFIF revision|Unknown Adobe color|bad ICC marker")
+# A header that is odd, before a picture that is whole. simplejpeg stops at these, and Pillow does not.
+_HARMLESS = re.compile("Invalid SOS parameters|unknown JFIF revision|Unknown Adobe color|bad ICC marker|subsampling")
 
 
 def decode_jpeg(data: bytes, side: int = 0) -> np.ndarray:
@@ -43,7 +43,9 @@ def decode_jpeg(data: bytes, side: int = 0) -> np.ndarray:
         return simplejpeg.decode_jpeg(data, **reduced)
     except ValueError as error:
         if _HARMLESS.search(str(error)):
-            return simplejpeg.decode_jpeg(data, strict=False, **reduced)
+            from PIL.JpegImagePlugin import JpegImageFile
+
+            return np.array(JpegImageFile(io.BytesIO(data)).convert("RGB"))
         if re.search("Corrupt|Premature", str(error)):
             raise HdrkitError(f"{DAMAGED} ({error})") from error
         raise
@@ -131,9 +133,6 @@ class Jpeg(PictureFile):
 
 
 def _segment(marker: int, body: bytes) -> bytes:
-    if len(body) > _LONGEST_SEGMENT:
-        notices.warning("the caption and keywords are too long for a JPEG's XMP, which is left out")
-        return b""
     return struct.pack(">BBH", 0xFF, marker, len(body) + 2) + body
 
 
@@ -168,6 +167,9 @@ def encode_jpeg(pixels: np.ndarray, capture: Capture, quality: int, hdr: np.ndar
             {"Item:Semantic": "Primary", "Item:Mime": "image/jpeg"},
             {"Item:Semantic": "GainMap", "Item:Mime": "image/jpeg", "Item:Length": str(len(gain_map))},
         ]
+    if len(_XMP + xmp_packet(properties, container)) > _LONGEST_SEGMENT:
+        notices.warning("the tags are too long for a JPEG: its keywords are left out, and its other texts cut short")
+        properties = {name: texts for name, texts in properties.items() if name == "hdrgm:Version"}
     header = _START + _segment(_APP1, EXIF_PREFIX + exif_block(capture))
     header += _segment(_APP1, _XMP + xmp_packet(properties, container)) if properties else b""
     header += _segment(_APP2, _ICC + b"\x01\x01" + srgb_profile())

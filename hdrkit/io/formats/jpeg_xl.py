@@ -6,6 +6,9 @@ import numpy as np
 
 from hdrkit.io.failures import required
 from hdrkit.io.formats.base import PictureFile
+from hdrkit.io.strips import on_own_thread
+
+_INTEGERS_AFTER_LOSS = 1.1  # Lossy coding overshoots white by less than this.
 
 
 class JpegXl(PictureFile):
@@ -14,7 +17,8 @@ class JpegXl(PictureFile):
         self._library: Any = required("pyjpegxl", "JPEG XL", "pyjpegxl")
         header = self._library.probe(self.read())
         self.size = header.width, header.height
-        self.floats = header.bits_per_sample > 16
+        self._bits = header.bits_per_sample
+        self.floats = self._bits > 16
         if header.exif:
             start = min(header.exif.find(order) % len(header.exif) for order in (b"II*\0", b"MM\0*"))
             self.take_exif(header.exif[start:])
@@ -23,4 +27,9 @@ class JpegXl(PictureFile):
         self.colours.profile = header.icc
 
     def samples(self) -> np.ndarray:
-        return self._library.decode_to_numpy(self.read())[1]
+        # The header's 16 bits may be integers or half floats, and only the values tell.
+        wanted = "uint8" if self._bits <= 8 else "float32"
+        samples = on_own_thread(lambda: self._library.decode_to_numpy(self.read(), dtype=wanted)[1])
+        if self._bits <= 8 or self.floats or samples.max() > _INTEGERS_AFTER_LOSS:
+            return samples
+        return np.rint(samples.clip(0, 1) * 65535).astype(np.uint16)

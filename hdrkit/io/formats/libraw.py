@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, BinaryIO, TypeVar
@@ -18,6 +17,7 @@ from hdrkit.io.formats.jpeg import Jpeg, decode_jpeg
 from hdrkit.io.formats.raw import RawFile, Readout, camera_to_bt709
 from hdrkit.io.formats.tiff import TiffStructure
 from hdrkit.io.pictures import MAX_PIXELS, Capture, check_size
+from hdrkit.io.strips import on_own_thread
 from hdrkit.io.tags.exif import Tag, directory_of, read_exif
 from hdrkit.io.tags.text import positive
 
@@ -26,39 +26,47 @@ Result = TypeVar("Result")
 _ORIENTATIONS = {0: 1, 1: 2, 2: 4, 3: 3, 4: 5, 5: 8, 6: 6, 7: 7}  # EXIF's code for each of LibRaw's.
 _CANON_TAGS = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
 _TOP = 65535
+_SECOND_GREEN = 3
+_TIFF_STARTS = (b"II*\0", b"MM\0*")
 
 
-def _unpacked(raw: Any, rawpy: Any, plain_bayer: bool) -> Readout:
-    """The mosaic itself where it is Bayer's; any other sensor, LibRaw demosaics."""
+def _colour(raw: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The white balance, and the matrix that follows it."""
     to_bt709, daylight = np.array(raw.color_matrix[:, :3]), np.array(raw.daylight_whitebalance[:3])
     if raw.rgb_xyz_matrix[:3].any():
         to_bt709, daylight = camera_to_bt709(raw.rgb_xyz_matrix[:3])
     balance = next(gains for gains in (np.array(raw.camera_whitebalance[:3]), daylight, np.ones(3)) if gains.all())
-    colour = {"white_balance": balance, "to_bt709": to_bt709 if to_bt709.any() else None}
+    return balance, to_bt709 if to_bt709.any() else None
 
-    sizes, is_rgb = raw.sizes, raw.num_colors == 3 and raw.color_desc == b"RGBG"
-    if plain_bayer and is_rgb and raw.raw_type == rawpy.RawType.Flat and sizes.pixel_aspect == 1:
-        mosaic = raw.raw_image_visible
-        top, left = sizes.top_margin, sizes.left_margin
-        sites = np.array([[raw.raw_color(top + row, left + column) for column in (0, 1)] for row in (0, 1)])
-        pattern = np.where(sites == 3, 1, sites)  # LibRaw counts the second green as a fourth colour.
-        if raw.raw_pattern.shape == (2, 2) and is_bayer(pattern) and mosaic.shape == (sizes.height, sizes.width):
-            black = np.array(raw.black_level_per_channel, np.float32)[sites]
-            return Readout(mosaic[..., None].copy(), black[..., None], np.array([raw.white_level]), pattern, **colour)
 
-    # LibRaw would otherwise rescale each frame to its own brightest sample.
+def _is_rgb(raw: Any) -> bool:
+    return raw.num_colors == 3 and raw.color_desc == b"RGBG"
+
+
+def _bayer_mosaic(raw: Any) -> Readout | None:
+    """If the sensor is a plain grid of square sites in Bayer's pattern."""
+    sizes, mosaic = raw.sizes, raw.raw_image_visible
+    if not _is_rgb(raw) or mosaic.shape != (sizes.height, sizes.width) or sizes.pixel_aspect != 1:
+        return None
+    sites = np.array([[raw.raw_color(sizes.top_margin + y, sizes.left_margin + x) for x in (0, 1)] for y in (0, 1)])
+    pattern = np.where(sites == _SECOND_GREEN, 1, sites)
+    if raw.raw_pattern.shape != (2, 2) or not is_bayer(pattern):
+        return None
+    black = np.array(raw.black_level_per_channel, np.float32)[sites]
+    return Readout(mosaic[..., None].copy(), black[..., None], np.array([raw.white_level]), pattern, *_colour(raw))
+
+
+def _demosaiced(raw: Any, rawpy: Any) -> Readout:
+    """By LibRaw, which is kept from rescaling each frame to its own brightest sample."""
     options = {"gamma": (1, 1), "output_bps": 16, "no_auto_bright": True, "adjust_maximum_thr": 0, "user_flip": 0}
     options["demosaic_algorithm"] = rawpy.DemosaicAlgorithm.PPG
-    if not is_rgb:  # Four colours, or none: only LibRaw's own conversion gives RGB.
+    if not _is_rgb(raw):  # Of four colours, or none, only LibRaw's own conversion makes RGB.
         return Readout(np.atleast_3d(raw.postprocess(**options)), np.zeros((1, 1, 1)), np.array([_TOP]))
+    balance, to_bt709 = _colour(raw)
     gains = balance / balance.max()
-    rgb = raw.postprocess(
-        output_color=rawpy.ColorSpace.raw,
-        user_wb=[*gains, gains[1]],
-        highlight_mode=rawpy.HighlightMode.Ignore,
-        **options,
-    )
-    return Readout(rgb, np.zeros((1, 1, 1)), _TOP * gains, **colour)
+    options |= {"output_color": rawpy.ColorSpace.raw, "highlight_mode": rawpy.HighlightMode.Ignore}
+    rgb = raw.postprocess(user_wb=[*gains, gains[1]], **options)
+    return Readout(rgb, np.zeros((1, 1, 1)), _TOP * gains, None, balance, to_bt709)
 
 
 class LibRaw(RawFile):
@@ -84,10 +92,8 @@ class LibRaw(RawFile):
                     raw.open_buffer(io.BytesIO(self.read()))
                 return work(raw)
 
-        # OpenMP ties its pool to the calling thread, and in a forked child would wait for ever for one from before.
         try:
-            with ThreadPoolExecutor(1) as thread:
-                return thread.submit(run).result()
+            return on_own_thread(run)
         except rawpy.LibRawFileUnsupportedError as error:
             raise HdrkitError("not a RAW file, or one of a camera or compression that LibRaw does not know") from error
         except rawpy.LibRawUnsufficientMemoryError as error:
@@ -146,15 +152,16 @@ class LibRaw(RawFile):
             lens=capture.lens or lens,
         )
 
+    def _tiff_thumbnail(self, side: int) -> np.ndarray | None:
+        if self.read(0, 4) not in _TIFF_STARTS:
+            return None
+        place = self.tags.exif.thumbnail
+        return decode_jpeg(self.read(*place), side) if place else TiffStructure(self.file).thumbnail(side)
+
     def thumbnail(self, side: int) -> np.ndarray | None:
+        """LibRaw offers only the largest preview, so a smaller one is looked for first."""
         with suppress(HdrkitError, *BAD_DATA):
-            if self.tags.exif.thumbnail and self.read(0, 4) in (b"II*\0", b"MM\0*"):
-                return decode_jpeg(self.read(*self.tags.exif.thumbnail), side)
-        with suppress(HdrkitError, *BAD_DATA):
-            if (
-                self.read(0, 4) in (b"II*\0", b"MM\0*")
-                and (small := TiffStructure(self.file).thumbnail(side)) is not None
-            ):
+            if (small := self._tiff_thumbnail(side)) is not None:
                 return small
         with suppress(HdrkitError, *BAD_DATA):
             embedded = self._embedded()
@@ -165,6 +172,7 @@ class LibRaw(RawFile):
         def unpack(raw: Any) -> Readout:
             self._settings = raw.other, raw.lens.model
             # Phase One's black and calibration are applied only on LibRaw's own way to RGB.
-            return _unpacked(raw, self._rawpy, plain_bayer=b"IIII" not in self.read(0, 32))
+            mosaic = None if b"IIII" in self.read(0, 32) else _bayer_mosaic(raw)
+            return mosaic or _demosaiced(raw, self._rawpy)
 
         return self._with_library(unpack)

@@ -1,6 +1,6 @@
 """What all camera RAW has in common: from a sensor's values to a `Photo`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import cv2
@@ -14,7 +14,6 @@ from hdrkit.io.formats.light import LightFile
 from hdrkit.io.pictures import Photo, Radiance, Scale, Sensor, upright
 from hdrkit.io.sensor import developed, saturation_seen
 from hdrkit.io.strips import in_strips
-from hdrkit.io.tags.capture import restore_scale
 
 # A `Photo` keeps RAW light in 16 bits, with room below black for noise, which would otherwise brighten shadows.
 _BLACK_CODE, _CODES_TO_WHITE = 2048, 61440
@@ -139,5 +138,6 @@ class RawFile(LightFile):
         picture = Radiance(
             developed(frame.pixels, frame, neutral_highlights=clips), None, frame.capture, scale=Scale.sensor
         )
-        picture.white_luminance = None if self.tags.first("hdrkit:Scale") else frame.white_luminance
-        return restore_scale(picture, self.tags.first("hdrkit:Scale"), self.tags.first("hdrkit:WhiteLuminance"))
+        if self.floats:
+            return self.tags.with_stored_scale(picture)
+        return replace(picture, white_luminance=frame.white_luminance)

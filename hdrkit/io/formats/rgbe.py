@@ -16,7 +16,7 @@ from hdrkit.io.formats.light import LightFile, square_size, stretched
 from hdrkit.io.meaning import conversion
 from hdrkit.io.pictures import Capture, Radiance, Scale, upright
 from hdrkit.io.tags.capture import restore_scale
-from hdrkit.io.tags.text import SOFTWARE, TIME_FORMAT, parse_time, text_of
+from hdrkit.io.tags.text import SOFTWARE, parse_time, text_of, time_text
 
 _HEADER_END = re.compile(rb"\r?\n\r?\n([-+])([XY]) +(\d+) +([-+])([XY]) +(\d+) *\r?\n")
 _LONGEST_HEADER = 1 << 20
@@ -94,7 +94,7 @@ def encode_rgbe(picture: Radiance) -> list[bytes | bytearray]:
     capture, (height, width) = picture.capture, picture.pixels.shape[:2]
     fields = {
         "SOFTWARE": SOFTWARE,
-        "CAPDATE": capture.time and capture.time.strftime(TIME_FORMAT),
+        "CAPDATE": time_text(capture.time),
         "CAMERA": capture.model if capture.model.startswith(capture.make) else f"{capture.make} {capture.model}",
         "OWNER": capture.copyright or capture.artist,
         "HDRKIT_SCALE": picture.scale.value,

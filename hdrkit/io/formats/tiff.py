@@ -177,7 +177,7 @@ def encode_tiff(
     tags: list[ExtraTag] = [*extra_tags, *((pointer - 1, "Q" if big else "I", 1, 0) for pointer in directories)]
     if properties := capture_xmp(capture) | xmp:
         tags.append((int(Tag.XMP), "B", 0, xmp_packet(properties)))
-    options = {"photometric": "rgb", "rowsperstrip": _ROWS_PER_STRIP} | options
+    options.setdefault("photometric", "rgb")
     tifffile.imwrite(
         stream := io.BytesIO(),
         samples,
@@ -186,6 +186,7 @@ def encode_tiff(
         compression="zlib",
         compressionargs={"level": 1},
         predictor=True,
+        rowsperstrip=_ROWS_PER_STRIP,
         maxworkers=cv2.getNumberOfCPUs(),
         metadata=None,
         software=texts.pop(Tag.Software),

@@ -55,6 +55,9 @@ class Tags:
     def orientation(self) -> int:
         return int(number_of(self.exif.tags.get(Tag.Orientation)) or 1)
 
+    def with_stored_scale(self, picture: Radiance) -> Radiance:
+        return restore_scale(picture, self.first("hdrkit:Scale"), self.first("hdrkit:WhiteLuminance"))
+
     def _keywords(self) -> tuple[str, ...]:
         windows = self.exif.tags.get(Tag.XPKeywords)
         text = windows.decode("utf-16-le", "replace").rstrip("\0") if isinstance(windows, bytes) else ""

@@ -8,7 +8,7 @@ from PIL.TiffTags import ASCII, BYTE, LONG, RATIONAL, SHORT, SIGNED_RATIONAL, UN
 
 from hdrkit.io.pictures import Capture, Location
 from hdrkit.io.tags.exif import LARGEST_ISO, Gps, Tag
-from hdrkit.io.tags.text import SOFTWARE, TIME_FORMAT
+from hdrkit.io.tags.text import SOFTWARE, time_text
 
 Directory = dict[int, tuple[int, Any]]  # Each tag's TIFF type and value.
 
@@ -17,8 +17,8 @@ _LONGEST_TEXT = 4000  # Bytes. A JPEG's whole EXIF block holds 64 KB, and XMP ha
 _LARGEST_NUMBER = 2**31 - 1
 
 
-def _text(text: str | None) -> tuple[int, bytes] | None:
-    whole = (text or "").replace("\0", " ").encode(errors="replace")
+def _text(text: str) -> tuple[int, bytes] | None:
+    whole = text.replace("\0", " ").encode(errors="replace")
     return (ASCII, whole[:_LONGEST_TEXT].decode(errors="ignore").encode()) if whole else None
 
 
@@ -41,7 +41,7 @@ def main_tags(capture: Capture) -> Directory:
         Tag.Make: capture.make,
         Tag.Model: capture.model,
         Tag.Software: SOFTWARE,
-        Tag.DateTime: capture.time and capture.time.strftime(TIME_FORMAT),
+        Tag.DateTime: time_text(capture.time),
         Tag.Artist: capture.artist,
         Tag.Copyright: capture.copyright,
     }
@@ -55,11 +55,11 @@ def _camera_tags(capture: Capture) -> Directory:
         Tag.FNumber: _rational(capture.aperture),
         Tag.ISOSpeedRatings: (SHORT, min(iso, LARGEST_ISO)) if iso else None,
         Tag.RecommendedExposureIndex: (LONG, iso) if iso >= LARGEST_ISO else None,
-        Tag.DateTimeOriginal: _text(time and time.strftime(TIME_FORMAT)),
+        Tag.DateTimeOriginal: _text(time_text(time)),
         Tag.OffsetTimeOriginal: _text(capture.utc_offset),
         Tag.ExposureBiasValue: _rational(capture.bias, SIGNED_RATIONAL),
         Tag.FocalLength: _rational(capture.focal_length),
-        Tag.SubsecTimeOriginal: _text(time and f"{time.microsecond:06}".rstrip("0")),
+        Tag.SubsecTimeOriginal: _text(f"{time.microsecond:06}".rstrip("0") if time else ""),
         Tag.LensModel: _text(capture.lens),
     }
     return _stated(tags | {Tag.ExifVersion: (UNDEFINED, b"0232")}) if any(tags.values()) else {}

@@ -11,6 +11,7 @@ from hdrkit.color.h273 import Transfer
 from hdrkit.color.spaces import BT709
 
 _TAG_TABLE = 128
+_SPACE = slice(16, 20)
 _DATE = slice(24, 36)
 _FIXED_DATE = struct.pack(">6H", 2000, 1, 1, 0, 0, 0)
 _RELATIVE_COLORIMETRIC = 1
@@ -24,14 +25,22 @@ _HDR_NAMES = {b"PQ": Transfer.PQ, b"2084": Transfer.PQ, b"HLG": Transfer.HLG}
 class Profile:
     to_bt709: np.ndarray
     curves: np.ndarray  # Each channel's light at `CURVE_SIGNALS`.
-    transfer: int | None  # H.273's code for the curve, if the profile names it.
-    primaries: int | None
+    primaries: int | None  # H.273's codes, if the profile names them.
+    transfer: int | None
 
 
 def _tags(profile: bytes) -> dict[bytes, bytes]:
     (count,) = struct.unpack_from(">I", profile, _TAG_TABLE)
     entries = struct.iter_unpack(">4sII", profile[_TAG_TABLE + 4 :][: 12 * count])
     return {name: profile[offset : offset + size] for name, offset, size in entries if name in (b"cicp", b"desc")}
+
+
+def _codes(profile: bytes) -> tuple[int | None, int | None]:
+    tags = _tags(profile)
+    if b"cicp" in tags:
+        return struct.unpack_from("8xBB", tags[b"cicp"])
+    name = tags.get(b"desc", b"").replace(b"\0", b"")
+    return None, next((code for word, code in _HDR_NAMES.items() if word in name), None)
 
 
 def _in_bt709(colours: np.ndarray, profile: bytes, space: str) -> np.ndarray:
@@ -45,7 +54,7 @@ def _in_bt709(colours: np.ndarray, profile: bytes, space: str) -> np.ndarray:
 def read_profile(profile: bytes) -> Profile | None:
     """None for a profile of inks, which says nothing of the RGB that a decoder makes of them."""
     imagecodecs.cms_profile_validate(profile)
-    space, tags = profile[16:20], _tags(profile)
+    space = profile[_SPACE]
     if space == b"GRAY":
         matrix, greys = np.eye(3, dtype=np.float32), _in_bt709(CURVE_SIGNALS, profile, "gray")
     elif space == b"RGB ":
@@ -53,15 +62,10 @@ def read_profile(profile: bytes) -> Profile | None:
         greys = _in_bt709(CURVE_SIGNALS[:, None].repeat(3, 1), profile, "rgb")
     else:
         return None
-    if b"cicp" in tags:
-        primaries, transfer = tags[b"cicp"][8:10]
-    else:
-        name = tags.get(b"desc", b"").replace(b"\0", b"")
-        primaries, transfer = None, next((code for word, code in _HDR_NAMES.items() if word in name), None)
     curves = greys @ np.linalg.inv(matrix).T
     if not (np.isfinite(curves).all() and (curves[-1] > curves[0]).all()):
         raise ValueError("the curves do not rise")
-    return Profile(matrix / matrix.sum(1, keepdims=True), curves, transfer, primaries)
+    return Profile(matrix / matrix.sum(1, keepdims=True), curves, *_codes(profile))
 
 
 def _dated(profile: bytes) -> bytes:

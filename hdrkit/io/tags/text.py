@@ -4,7 +4,6 @@ import math
 from datetime import datetime
 from typing import Any
 
-TIME_FORMAT = "%Y:%m:%d %H:%M:%S"
 SOFTWARE = "hdrkit"  # Every file that hdrkit writes names it, and so is known for a result.
 
 
@@ -38,11 +37,14 @@ def positive(value: Any) -> float | None:
     return number if number and number > 0 else None
 
 
+def time_text(time: datetime | None) -> str:
+    return time.strftime("%Y:%m:%d %H:%M:%S") if time else ""
+
+
 def parse_time(text: str, fraction: str = "") -> datetime | None:
     """From EXIF's form, and the digits that follow the second."""
     try:
-        day, _, clock = text[:19].partition(" ")
-        time = datetime.fromisoformat(f"{day.replace(':', '-')}T{clock}")
+        time = datetime.fromisoformat(f"{text[:10].replace(':', '-')}T{text[11:19]}").replace(tzinfo=None)
     except ValueError:
         return None
     return time.replace(microsecond=int(fraction[:6].ljust(6, "0"))) if fraction.isdecimal() else time
