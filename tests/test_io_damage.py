@@ -196,6 +196,6 @@ def test_an_exr_to_png_job_imports_no_other_formats_libraries(files, tmp_path):
     program = """
 import sys, hdrkit
 hdrkit.save(sys.argv[2], hdrkit.load(sys.argv[1]).astype("uint8"))
-assert not {"tifffile", "rawpy", "pillow_heif", "simplejpeg", "pyjpegxl", "torch"} & set(sys.modules)
+assert not {"tifffile", "rawpy", "pillow_heif", "simplejpeg", "pyjpegxl", "PIL", "torch"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program, files / "a.exr", tmp_path / "a.png"], check=True)

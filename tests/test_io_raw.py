@@ -177,8 +177,9 @@ def test_demosaicing_keeps_the_dark_side_of_a_bright_edge_and_fine_lines():
         assert np.abs(errors).max() < 0.7  # In linear light it is above 1.
 
 
-def test_strips_leave_no_seam(tmp_path, monkeypatch):
+def test_strips_leave_no_seam_wherever_the_crop_starts(tmp_path, monkeypatch):
     path = dng(tmp_path / "a.dng", np.random.default_rng(0).uniform(0.1, 0.5, (70, 40, 3)))
-    whole = hdrkit.load(path)
+    whole = hdrkit.load(path)[3:]
+    dng(path, np.random.default_rng(0).uniform(0.1, 0.5, (70, 40, 3)), (50719, "H", 2, (0, 3)))
     monkeypatch.setattr("hdrkit.io.strips._STRIP_PIXELS", 1)
     assert hdrkit.load(path) == pytest.approx(whole, abs=1e-5)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-MARGIN = 8  # The rows above and below that a result depends on; even, as a Bayer pattern is.
+MARGIN = 8  # The rows above and below that a result depends on.
 
 # The difference between a site and the other colour of its row (Hamilton and Adams, US patent 5,629,734).
 _DIFFERENCE = np.array([[-0.25, 0.5, -0.5, 0.5, -0.25]], np.float32)

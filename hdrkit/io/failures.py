@@ -30,7 +30,9 @@ BAD_DATA = (
     zlib.error,
     cv2.error,
 )
-_NO_MEMORY = re.compile(r"(out of|[iu]nsufficient|not enough) ?_?memory|alloc|start new thread", re.IGNORECASE)
+_NO_MEMORY = re.compile(
+    r"(out of|[iu]nsufficient|not enough) ?_?memory|alloc|start new thread|unexpected C\+\+", re.IGNORECASE
+)
 
 
 def _cause(error: Exception) -> str:
@@ -65,5 +67,5 @@ def required(module: str, what: str, package: str) -> ModuleType:
     """A decoder that not every installation has."""
     try:
         return importlib.import_module(module)
-    except ImportError:
+    except ModuleNotFoundError:
         raise HdrkitError(f"{what} needs a decoder that is not installed: pip install '{package}'") from None

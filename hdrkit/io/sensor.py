@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from hdrkit.color.primaries import brightest_channel
 from hdrkit.io.pictures import Photo
 from hdrkit.io.strips import in_strips
 
@@ -65,14 +64,16 @@ def shared_saturation(photos: Sequence[Photo]) -> list[np.ndarray]:
 def _neutral_where_clipped(balanced: np.ndarray, ceilings: np.ndarray) -> None:
     """Under white balance each channel clips at another level, which would turn what is too bright magenta."""
     start, end = _CLIPPING
-    places = brightest_channel(cv2.transform(balanced, np.diag(1 / ceilings))) > start
-    colours = balanced[places]
-    clipped = ((colours / ceilings - start) / (end - start)).clip(0, 1)
+    planes = cv2.split(balanced)
+    places = np.flatnonzero(np.any([plane > start * top for plane, top in zip(planes, ceilings, strict=True)], 0))
+    colours = np.stack([plane.take(places) for plane in planes])
+    clipped = ((colours / ceilings[:, None] - start) / (end - start)).clip(0, 1)
     # A clipped channel is at least what the other two suggest.
-    colours += clipped * ((colours.sum(1, keepdims=True) - colours) / 2 - colours).clip(0)
+    colours += clipped * ((colours.sum(0) - colours) / 2 - colours).clip(0)
     # With two clipped there is no hue to be known, unless the third is far below them.
-    unknown = np.median(clipped, 1) * (colours.min(1) / ceilings.min()).clip(0, 1) ** 2
-    balanced[places] = colours + unknown[:, None] * (colours.max(1, keepdims=True) - colours)
+    second = clipped.sum(0) - clipped.max(0) - clipped.min(0)
+    unknown = second * (colours.min(0) / ceilings.min()).clip(0, 1) ** 2
+    balanced.reshape(-1, 3)[places] = (colours + unknown * (colours.max(0) - colours)).T
 
 
 def _shading_of(shading: np.ndarray, rows: slice, shape: tuple[int, ...]) -> np.ndarray:

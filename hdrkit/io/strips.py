@@ -13,12 +13,12 @@ _FEWEST_ROWS = 16
 
 
 def in_strips(shape: tuple[int, ...], work: Callable[[slice], object]) -> None:
-    """Call `work` with the rows of each strip of a picture of `shape`. Each strip starts on an even row.
+    """Call `work` with the rows of each strip of a picture of `shape`.
 
     A few rows at a time, the temporaries stay in the cache, and every core works.
     """
     height, width = shape[:2]
-    rows = max(_STRIP_PIXELS // width // 2 * 2, _FEWEST_ROWS)
+    rows = max(_STRIP_PIXELS // width, _FEWEST_ROWS)
     strips = [slice(top, min(top + rows, height)) for top in range(0, height, rows)]
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
         list(pool.map(work, strips))

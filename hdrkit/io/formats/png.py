@@ -13,14 +13,14 @@ from hdrkit.io.failures import optional
 from hdrkit.io.formats.base import PictureFile
 from hdrkit.io.pictures import Capture
 from hdrkit.io.tags.capture import capture_xmp
-from hdrkit.io.tags.exif_writing import exif_block
 from hdrkit.io.tags.icc import srgb_profile
+from hdrkit.io.tags.text import SOFTWARE, text_of
 from hdrkit.io.tags.xmp import xmp_packet
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_XMP = b"XML:com.adobe.xmp\0"
+_XMP, _SOFTWARE = b"XML:com.adobe.xmp\0", b"Software\0"
 _PICTURE_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
-_TAG_CHUNKS = (b"eXIf", b"iTXt", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP")
+_TAG_CHUNKS = (b"eXIf", b"tEXt", b"iTXt", b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP")
 _FRAMING = 12  # A chunk's length, name and checksum.
 _UNIT = 100_000  # Of gAMA and cHRM.
 _LARGEST_TAG = 1 << 24
@@ -35,7 +35,7 @@ def _inflated(data: bytes) -> bytes:
 class Png(PictureFile):
     def __init__(self, file: BinaryIO) -> None:
         super().__init__(file)
-        self._chunks = list(self._walk())
+        self._chunks, self._software = list(self._walk()), ""
         self.size = struct.unpack(">II", self.read(len(_SIGNATURE) + 8, 8))
         # In the order of their rank, so that the last word is the highest's.
         for name in _TAG_CHUNKS:
@@ -62,6 +62,8 @@ class Png(PictureFile):
         colours = self.colours
         if name == b"eXIf":
             self.take_exif(body)
+        elif name == b"tEXt" and body.startswith(_SOFTWARE):
+            self._software = text_of(body.removeprefix(_SOFTWARE))
         elif name == b"iTXt" and body.startswith(_XMP):
             text = body[len(_XMP) + 2 :].split(b"\0", 2)[2]
             self.take_xmp(_inflated(text) if body[len(_XMP)] else text)
@@ -77,6 +79,9 @@ class Png(PictureFile):
         elif name == b"cICP":
             colours.primaries, colours.transfer, _, full_range = body
             colours.narrow_range = not full_range
+
+    def software(self) -> str:
+        return self._software or super().software()
 
     def samples(self) -> np.ndarray:
         # libpng is shown no optional chunk, as it would print its opinion of them.
@@ -99,7 +104,11 @@ def encode_png(pixels: np.ndarray, capture: Capture) -> list[bytes | memoryview]
 
     header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, 2 if channels == 3 else 6)
     parts = [_SIGNATURE, *_chunk(b"IHDR", header), *_chunk(b"iCCP", b"sRGB\0\0" + zlib.compress(srgb_profile()))]
-    parts += _chunk(b"eXIf", exif_block(capture))
+    parts += _chunk(b"tEXt", _SOFTWARE + SOFTWARE.encode())
+    if capture != Capture():
+        from hdrkit.io.tags.exif_writing import exif_block  # Pillow takes as long to import as a small PNG to write.
+
+        parts += _chunk(b"eXIf", exif_block(capture))
     if properties := capture_xmp(capture):
         parts += _chunk(b"iTXt", _XMP + bytes(4) + xmp_packet(properties))
     for start in range(0, len(packed), _LONGEST_CHUNK):

@@ -25,6 +25,10 @@ def _curve() -> np.ndarray:
     return ((np.arange(65536, dtype=np.float32) - _BLACK_CODE) / _CODES_TO_WHITE)[:, None].repeat(3, 1)
 
 
+def _coded(light: np.ndarray) -> np.ndarray:
+    return cv2.addWeighted(light, _CODES_TO_WHITE, light, 0, _BLACK_CODE, dtype=cv2.CV_16U)
+
+
 def camera_to_bt709(xyz_to_camera: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The matrix for white-balanced camera colours, and the white balance of daylight."""
     from_bt709 = xyz_to_camera @ to_xyz(BT709)
@@ -87,9 +91,8 @@ class Readout:
         # Colour differences are smooth only under white balance, which is undone afterwards.
         mosaic *= _tiled(self.white_balance[self.pattern][..., None], wider, width)[..., 0]
         if demosaic.is_bayer(self.pattern):
-            rgb = demosaic.bayer_to_rgb(
-                mosaic, self.pattern, 0 if self.values.dtype.kind == "f" else demosaic.NOISE_FLOOR
-            )
+            floor = 0 if self.values.dtype.kind == "f" else demosaic.NOISE_FLOOR  # A merge has no noise at black.
+            rgb = demosaic.bayer_to_rgb(mosaic, np.roll(self.pattern, wider.start, 0), floor)
         else:
             rgb = demosaic.pattern_to_rgb(mosaic, _tiled(self.pattern[..., None], wider, width)[..., 0])
         rgb = cv2.transform(rgb[rows.start - wider.start : rows.stop - wider.start], np.diag(1 / self.white_balance))
@@ -109,23 +112,19 @@ class RawFile(LightFile):
         finished = self.floats and readout.pattern is None
         seen = np.full(3, np.inf) if finished else readout.saturation()
         ceiling = (seen if self.floats else np.minimum(seen, 1)).astype(np.float32)
-        pixels = np.empty((*readout.values.shape[:2], 3), np.uint16 if compact else np.float32)
+        down, across = (range(length)[part] for length, part in zip(readout.values.shape, readout.crop, strict=False))
+        pixels = np.empty((len(down), len(across), 3), np.uint16 if compact else np.float32)
 
         def fill(rows: slice) -> None:
-            light = readout.rgb(rows, ceiling)
-            if compact:
-                flat = light.reshape(len(light), -1)
-                light = cv2.addWeighted(flat, _CODES_TO_WHITE, flat, 0, _BLACK_CODE, dtype=cv2.CV_16U).reshape(
-                    light.shape
-                )
-            pixels[rows] = light
+            light = readout.rgb(slice(down.start + rows.start, down.start + rows.stop), ceiling)[:, readout.crop[1]]
+            pixels[rows] = _coded(light) if compact else light
 
         in_strips(pixels.shape, fill)
         shading = None if readout.shading is None else upright(readout.shading, self.orientation)
         clips = bool(np.isfinite(ceiling).all())
         saturation = ceiling if clips else np.ones(3, np.float32)
         sensor = Sensor(saturation, readout.white_balance, readout.baseline_exposure, shading)
-        pixels = np.ascontiguousarray(upright(pixels[readout.crop], self.orientation))
+        pixels = upright(pixels, self.orientation)
         return Photo(pixels, curve=_curve(), to_bt709=readout.to_bt709, sensor=sensor, capture=self.capture()), clips
 
     def photo(self) -> Photo:
