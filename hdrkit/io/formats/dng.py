@@ -169,6 +169,6 @@ def encode_dng(picture: Radiance, peak: float) -> list[memoryview]:
         (50778, "H", 1, _D65),  # CalibrationIlluminant1.
     ]
     # LibRaw refuses tiles that are larger than their picture.
-    tile = [min(max(side - side % _TILE_STEP, _TILE_STEP), _TILE) for side in samples.shape[:2]]
+    tile = [min(max(side - side % _TILE_STEP, _TILE_STEP), _TILE) for side in picture.pixels.shape[:2]]
     layout = {"photometric": PHOTOMETRIC.LINEAR_RAW, "planarconfig": "contig", "tile": tile, "subfiletype": 0}
     return encode_tiff(samples, picture.capture, scale_xmp(picture), tags, **layout)
