@@ -185,7 +185,7 @@ cv2.getNumberOfCPUs = lambda: 4
 def total(path): return float(hdrkit.load(path).sum())
 before = list(map(total, sys.argv[1:]))
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    assert pool.map_async(total, sys.argv[1:]).get(30) == before == list(map(total, sys.argv[1:]))
+    assert pool.map_async(total, sys.argv[1:]).get(20) == before == list(map(total, sys.argv[1:]))
 """
     dng(files / "linear.nef", GRAIN, pattern=None)
     paths = [files / name for name in [*NAMES, "linear.nef"]]
