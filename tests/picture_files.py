@@ -85,7 +85,7 @@ def two_jpegs(first, second):
     return first[:2] + segment(0xE2, b"MPF\0" + directory + entries) + first[2:] + second
 
 
-def _box(name, *parts):
+def box(name, *parts):
     body = b"".join(parts)
     return struct.pack(">I4s", len(body) + 8, name) + body
 
@@ -106,7 +106,7 @@ def heif(items, references=()):
     full, numbered = bytes(4), list(enumerate(items, 1))
     brand = b"avif" if items[0][0] == b"av01" else b"heic"
     infos = [
-        _box(
+        box(
             b"infe",
             bytes([2, 0, 0, number > 1]),
             struct.pack(">HH4sx", number, 0, kind),
@@ -114,12 +114,12 @@ def heif(items, references=()):
         )
         for number, (kind, _, _) in numbered
     ]
-    links = [_box(kind, struct.pack(f">HH{len(to)}H", source, len(to), *to)) for kind, source, *to in references]
+    links = [box(kind, struct.pack(f">HH{len(to)}H", source, len(to), *to)) for kind, source, *to in references]
     properties, associations = [], b""
     for number, (_, _, own) in numbered:
         associations += struct.pack(">HB", number, len(own))
         for name, body in own:
-            properties.append(_box(name, body))
+            properties.append(box(name, body))
             associations += bytes([len(properties) | 128 * (name in (b"av1C", b"hvcC", b"irot", b"imir", b"clap"))])
 
     def start(position):
@@ -127,18 +127,18 @@ def heif(items, references=()):
         for number, (_, data, _) in numbered:
             places += struct.pack(">3H2I", number, 0, 1, position, len(data))
             position += len(data)
-        return _box(b"ftyp", brand, full, b"mif1", brand, b"miaf") + _box(
+        return box(b"ftyp", brand, full, b"mif1", brand, b"miaf") + box(
             b"meta",
             full,
-            _box(b"hdlr", bytes(8), b"pict", bytes(13)),
-            _box(b"pitm", full, b"\0\x01"),
-            _box(b"iloc", full, b"\x44\0", struct.pack(">H", len(items)), places),
-            _box(b"iinf", full, struct.pack(">H", len(items)), *infos),
-            _box(b"iref", full, *links),
-            _box(b"iprp", _box(b"ipco", *properties), _box(b"ipma", full, struct.pack(">I", len(items)), associations)),
+            box(b"hdlr", bytes(8), b"pict", bytes(13)),
+            box(b"pitm", full, b"\0\x01"),
+            box(b"iloc", full, b"\x44\0", struct.pack(">H", len(items)), places),
+            box(b"iinf", full, struct.pack(">H", len(items)), *infos),
+            box(b"iref", full, *links),
+            box(b"iprp", box(b"ipco", *properties), box(b"ipma", full, struct.pack(">I", len(items)), associations)),
         )
 
-    return start(len(start(0)) + 8) + _box(b"mdat", *(data for _, data, _ in items))
+    return start(len(start(0)) + 8) + box(b"mdat", *(data for _, data, _ in items))
 
 
 def fractions(values):

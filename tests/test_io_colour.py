@@ -21,8 +21,10 @@ from picture_files import (
     jpeg,
     png,
     profile,
+    segment,
     stripe_colours,
     written,
+    xmp,
 )
 from PIL import Image, ImageOps
 
@@ -284,3 +286,27 @@ def test_an_avif_is_cropped_to_its_clean_aperture(tmp_path):
     path = written(tmp_path / "a.avif", heif([heif_item(SRGB, "avif", aperture)]))
     assert stripe_colours(hdrkit.load(path)) == pytest.approx(COLOURS[2:4], abs=0.012)
     assert read_preview(path).size == (32, 32)
+
+
+def test_a_profile_in_several_segments_in_any_order(tmp_path):
+    icc = profile(DISPLAY_P3, 2.2)
+    pieces = [
+        segment(
+            0xE2, b"ICC_PROFILE\0" + bytes([index + 1, 3]) + icc[200 * index : 200 * index + 200 + 999 * (index == 2)]
+        )
+        for index in (1, 0, 2)
+    ]
+    data = jpeg(codes(in_space(STRIPES, DISPLAY_P3) ** (1 / 2.2), np.uint8), *pieces)
+    assert stripe_colours(hdrkit.load(written(tmp_path / "a.jpg", data))) == pytest.approx(COLOURS, abs=0.012)
+
+
+def test_premultiplied_light_with_no_alpha_stays(tmp_path):
+    flame = np.dstack([STRIPES, np.zeros(STRIPES.shape[:2], np.float32)])
+    assert np.array_equal(hdrkit.load(written(tmp_path / "a.tif", tiff(flame, extrasamples=["assocalpha"]))), STRIPES)
+
+
+def test_a_finished_picture_does_not_inherit_its_merges_scale(tmp_path):
+    picture = read_radiance(
+        written(tmp_path / "a.jpg", jpeg(SRGB, xmp=xmp("urn:hdrkit:1.0/", "", 'n:Scale="bracket"')))
+    )
+    assert picture.scale == Scale.display

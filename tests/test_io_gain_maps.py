@@ -1,3 +1,4 @@
+import re
 import struct
 
 import imagecodecs
@@ -153,6 +154,7 @@ def test_a_written_gain_map_gives_back_both_pictures_to_libultrahdr_too(tmp_path
     write_display(path := tmp_path / "a.jpg", rendition(light), Capture(keywords=("sun",)), hdr=light)
     assert np.abs(stripe_colours(read_photo(path).pixels).astype(int) - stripe_colours(rendition(light))).max() <= 1
     data = path.read_bytes()
+    assert 2 ** float(re.search(rb'HDRCapacityMax="(.*?)"', data)[1]) == pytest.approx(light.max(), rel=1e-3)
     # A reader that knows only the XMP must find the same as one that knows ISO 21496-1.
     for form in (data, data.replace(b"urn:iso:std", b"urn:xxx:xxx"), data.replace(b"GainMapMax", b"GainMapXxx")):
         assert colours_of(tmp_path, form) == pytest.approx(6 * COLOURS, rel=0.04)

@@ -1,19 +1,34 @@
 import struct
 import sys
+from types import SimpleNamespace
 
 import cv2
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from picture_files import COLOURS, RGGB, STRIPES, TO_CAMERA, dng, fractions, opcodes, stripe_colours
+from picture_files import (
+    COLOURS,
+    RGGB,
+    STRIPES,
+    TO_CAMERA,
+    XYZ_TO_CAMERA,
+    box,
+    dng,
+    fractions,
+    opcodes,
+    stripe_colours,
+    written,
+)
 
 import hdrkit
 from hdrkit import HdrkitError
 from hdrkit.io.demosaic import bayer_to_rgb
-from hdrkit.io.pictures import Scale
+from hdrkit.io.pictures import Capture, Location, Scale
 from hdrkit.io.preview import read_preview
 from hdrkit.io.read import read_photo, read_radiance
 from hdrkit.io.sensor import developed, shared_saturation
+from hdrkit.io.tags.exif_writing import directory_bytes
 
 X_TRANS = np.array([[int(c) for c in row] for row in ["110112", "112110", "201021", "112110", "110112", "021201"]])
 GREY = np.full((48, 64, 3), 0.3)
@@ -183,3 +198,62 @@ def test_strips_leave_no_seam_wherever_the_crop_starts(tmp_path, monkeypatch):
     dng(path, np.random.default_rng(0).uniform(0.1, 0.5, (70, 40, 3)), (50719, "H", 2, (0, 3)))
     monkeypatch.setattr("hdrkit.io.strips._STRIP_PIXELS", 1)
     assert hdrkit.load(path) == pytest.approx(whole, abs=1e-5)
+
+
+def test_an_even_lamp_in_a_dark_frame_is_not_the_brackets_saturation(tmp_path):
+    photos = [read_photo(dng(tmp_path / "a.dng", RAMP.clip(0, 0.7) * gain)) for gain in (1, 4)]
+    assert np.array(shared_saturation(photos)) == pytest.approx(1)
+
+
+def test_channels_that_do_not_clip_take_the_level_of_one_that_does(tmp_path):
+    photo = read_photo(dng(tmp_path / "a.dng", RAMP.clip(0, 0.9), clips_at=12128))
+    assert photo.sensor.saturation == pytest.approx([0.75] * 3)
+
+
+def test_noise_far_below_black_keeps_its_sign():
+    assert bayer_to_rgb(np.full((8, 8), -0.01, np.float32), RGGB) == pytest.approx(-0.01, rel=1e-4)
+
+
+def test_of_two_matrices_the_one_for_daylight_is_used(tmp_path):
+    tungsten = [(50721, "2i", 9, fractions(np.eye(3))), (50778, "H", 1, 17)]
+    path = dng(tmp_path / "a.dng", STRIPES, *tungsten, (50722, "2i", 9, fractions(XYZ_TO_CAMERA)), (50779, "H", 1, 21))
+    assert stripe_colours(hdrkit.load(path)) == pytest.approx(COLOURS, abs=0.01)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_libraw_turns_a_picture_as_its_tag_says(tmp_path, orientation):
+    light = STRIPES * np.linspace(0.5, 1, 32)[:, None, None]
+    ours, libraws = (
+        hdrkit.load(dng(tmp_path / name, light, (274, "H", 1, orientation))) for name in ("a.dng", "a.nef")
+    )
+    assert np.allclose(ours, libraws, atol=1e-3)
+
+
+def test_a_cr3s_tags_are_found_in_its_boxes(tmp_path, monkeypatch):
+    def block(tags):
+        return b"II*\0\x08\0\0\0" + directory_bytes(tags, b"II*\0\x08\0\0\0", 8)
+
+    main, camera = block({272: (2, "R5")}), block({33434: (5, 0.25), 34855: (3, 400)})
+    place = block({1: (2, "S"), 2: (5, (10, 30, 0)), 3: (2, "E"), 4: (5, (20, 0, 0))})
+    canon = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
+    tags = box(b"uuid", canon, box(b"CMT1", main), box(b"CMT2", camera), box(b"CMT4", place))
+    # No test can build the picture of a CR3, so LibRaw is not asked for its size.
+    sizes = SimpleNamespace(raw_width=8, raw_height=8, width=8, height=8, flip=0)
+    monkeypatch.setattr("hdrkit.io.formats.libraw.LibRaw._with_library", lambda *_: sizes)
+    capture = read_preview(
+        written(tmp_path / "a.cr3", box(b"ftyp", b"crx ") + box(b"moov", tags)), picture=False
+    ).capture
+    assert capture == Capture(model="R5", seconds=0.25, iso=400, location=Location(-10.5, 20))
+
+
+@pytest.mark.parametrize("stored_as", ["rgb", "ycbcr"])
+def test_a_lossy_dngs_tiles(tmp_path, stored_as):
+    path = dng(tmp_path / "a.dng", STRIPES, pattern=None, dtype=np.uint8, black=0, white=255)
+    tile = imagecodecs.jpeg8_encode(tifffile.imread(path), 100, subsampling="444", outcolorspace=stored_as)
+    with tifffile.TiffFile(path, mode="r+b") as file:
+        for name, value in {"Compression": 34892, "StripByteCounts": len(tile)}.items():
+            file.pages.first.tags[name].overwrite(value)
+        start = file.pages.first.dataoffsets[0]
+    assert stripe_colours(hdrkit.load(written(path, path.read_bytes()[:start] + tile))) == pytest.approx(
+        COLOURS, abs=0.025
+    )

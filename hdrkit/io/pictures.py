@@ -86,6 +86,7 @@ class Sensor:
     white_balance: np.ndarray  # Each channel's gain as shot; green's is 1.
     baseline_exposure: float = 0  # The stops by which the camera means its pictures to be brightened.
     shading: np.ndarray | None = None  # A small picture of the gains that undo the lens's fall-off.
+    highest: float = 0  # The most light that the frame shows the sensor to hold, hot pixels aside.
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from hdrkit.io.pictures import Photo
+from hdrkit.io.pictures import Photo, Sensor
 from hdrkit.io.strips import in_strips
 
 # Sensors saturate as low as two thirds of their stated white.
@@ -18,16 +18,20 @@ _SAME_LEVEL = 0.03
 _CLIPPING = (0.93, 0.99)  # The shares of the saturation between which a channel comes to count as clipped.
 
 
+def highest(values: np.ndarray) -> float:
+    """Of a channel's light, hot pixels aside; 0 if that is far from any saturation."""
+    high, hot = values[values > _LOWEST_SATURATION], _HOT_PIXELS + values.size // 10**6
+    return float(np.partition(high, -hot)[-hot]) if high.size >= 2 * hot else 0
+
+
 def _pile(values: np.ndarray) -> tuple[float, bool] | None:
     """The level at which a channel's highest values pile up, if they do, and whether others lead up to it."""
-    high = values[values > _LOWEST_SATURATION * (1 - _BAND * _BANDS_BELOW)]
-    if high.size < 2 * _HOT_PIXELS:
+    if not (top := highest(values)):
         return None
-    hot = _HOT_PIXELS + values.size // 10**6
-    top = float(np.partition(high, -min(hot, high.size))[-min(hot, high.size)])
+    high = values[values > top * (1 - _BAND * _BANDS_BELOW)]
     depths = (top - high) / (top * _BAND)
-    piled, *below = np.bincount(depths[depths < _BANDS_BELOW].clip(0).astype(np.intp), minlength=_BANDS_BELOW)
-    if top < _LOWEST_SATURATION or piled == values.size or piled < max(_PILE_UP * max(below), 2 * _HOT_PIXELS):
+    piled, *below = np.bincount(depths.clip(0, _BANDS_BELOW - 1).astype(np.intp), minlength=_BANDS_BELOW)
+    if piled == values.size or piled < max(_PILE_UP * max(below), 2 * _HOT_PIXELS):
         return None
     return float(np.quantile(high[depths < 1][:: piled // 1000 + 1], 0.1)), int(np.count_nonzero(below)) > len(
         below
@@ -55,10 +59,16 @@ def saturation_seen(channels: Sequence[np.ndarray]) -> np.ndarray:
     )
 
 
+def _agreed(sensors: Sequence[Sensor]) -> np.ndarray:
+    """The lowest saturation of any frame, unless another frame goes higher: then it was only an even lamp."""
+    reached = max(sensor.highest for sensor in sensors)
+    levels = [sensor.saturation for sensor in sensors if sensor.saturation.max() >= reached * (1 - _SAME_LEVEL)]
+    return np.min(levels or [sensor.saturation for sensor in sensors], 0)
+
+
 def shared_saturation(photos: Sequence[Photo]) -> list[np.ndarray]:
-    """For each RAW frame of a bracket, the lowest saturation seen at its ISO: a dark frame does not show its own."""
-    levels = [(photo.iso, photo.sensor.saturation) for photo in photos if photo.sensor]
-    return [np.min([level for iso, level in levels if iso == own], 0) for own, _ in levels]
+    """For each RAW frame of a bracket, the saturation seen at its ISO: a dark frame does not show its own."""
+    return [_agreed([other.sensor for other in photos if other.sensor and other.iso == photo.iso]) for photo in photos]
 
 
 def _neutral_where_clipped(balanced: np.ndarray, ceilings: np.ndarray) -> None:

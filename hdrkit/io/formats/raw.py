@@ -12,7 +12,7 @@ from hdrkit.errors import HdrkitError
 from hdrkit.io import demosaic
 from hdrkit.io.formats.light import LightFile
 from hdrkit.io.pictures import Photo, Radiance, Scale, Sensor, upright
-from hdrkit.io.sensor import developed, saturation_seen
+from hdrkit.io.sensor import developed, highest, saturation_seen
 from hdrkit.io.strips import in_strips
 
 # A `Photo` keeps RAW light in 16 bits, with room below black for noise, which would otherwise brighten shadows.
@@ -67,8 +67,8 @@ class Readout:
         light = np.subtract(self.values[rows], black, dtype=np.float32)
         return np.multiply(light, 1 / (self._range[0] if np.ptp(self._range) == 0 else self._range), out=light)
 
-    def saturation(self) -> np.ndarray:
-        """As the frame shows it, which for a channel that does not clip is infinite."""
+    def sampled(self) -> list[np.ndarray]:
+        """The light of many sites of each channel."""
         height, width = self.values.shape[:2]
         down, across = (1, 1) if self.pattern is None else self.pattern.shape
         # Whole rows of the pattern, evenly spread.
@@ -77,9 +77,9 @@ class Readout:
         black = _tiled(self.black, slice(0, len(self.black)), width)[rows % len(self.black)]
         light = np.subtract(self.values[rows], black, dtype=np.float32) / self._range
         if self.pattern is None:
-            return saturation_seen([light[..., channel % light.shape[2]].ravel() for channel in range(3)])
+            return [light[..., channel % light.shape[2]].ravel() for channel in range(3)]
         sites = [np.argwhere(self.pattern == channel) for channel in range(3)]
-        return saturation_seen([np.concatenate([light[y::down, x::across].ravel() for y, x in own]) for own in sites])
+        return [np.concatenate([light[y::down, x::across].ravel() for y, x in own]) for own in sites]
 
     def rgb(self, rows: slice, ceiling: np.ndarray) -> np.ndarray:
         """The light of some rows, with three colours at each site."""
@@ -110,7 +110,8 @@ class RawFile(LightFile):
         readout = self.readout()
         # Floats come from a merge, and may go on above their stated white; demosaiced ones are finished light.
         finished = self.floats and readout.pattern is None
-        seen = np.full(3, np.inf) if finished else readout.saturation()
+        channels = [np.zeros(1)] * 3 if finished else readout.sampled()
+        seen = saturation_seen(channels)
         ceiling = (seen if self.floats else np.minimum(seen, 1)).astype(np.float32)
         down, across = (range(length)[part] for length, part in zip(readout.values.shape, readout.crop, strict=False))
         pixels = np.empty((len(down), len(across), 3), np.uint16 if compact else np.float32)
@@ -123,7 +124,9 @@ class RawFile(LightFile):
         shading = None if readout.shading is None else upright(readout.shading, self.orientation)
         clips = bool(np.isfinite(ceiling).all())
         saturation = ceiling if clips else np.ones(3, np.float32)
-        sensor = Sensor(saturation, readout.white_balance, readout.baseline_exposure, shading)
+        sensor = Sensor(
+            saturation, readout.white_balance, readout.baseline_exposure, shading, min(max(map(highest, channels)), 1)
+        )
         pixels = upright(pixels, self.orientation)
         return Photo(pixels, curve=_curve(), to_bt709=readout.to_bt709, sensor=sensor, capture=self.capture()), clips
 
