@@ -1,6 +1,7 @@
 """`hdrkit video`."""
 
 import os
+import sys
 from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
@@ -71,6 +72,8 @@ def video(
     """Convert PQ, HLG, Dolby Vision and log clips, or folders of EXR frames, to SDR."""
     # Whole frames are worked on side by side, which beats splitting each small operation among threads.
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    # Where SciPy is installed, numba would spend a sixth of a second on its linear algebra, which no loop here uses.
+    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]
     reading = {"transfer": transfer and transfer.lower(), "fps": fps, "layer": layer, "color_space": color_space}
     part = {"start": start, "duration": duration, "max_size": max_size, "keep_location": keep_location}
     encoding = {"codec": codec and codec.lower(), "encoder": encoder, "bits": bits, "crf": crf, "preset": preset}

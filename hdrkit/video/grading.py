@@ -79,7 +79,7 @@ class Grader:
             shot.unseen = 0
         if paper.is_paper(self._network):
             return Grade(mapper, metering, None, motion)
-        if due or shot.grid is None:
+        if due or shot.grid is None or shot.grid.is_stale:
             gains, shot.features = mapper.grid(metering.exposed(view.proxy()), shot.features)
             shot.grid = shot.grid or SteadyGrid(gains)
             shot.grid.aim_at(gains)

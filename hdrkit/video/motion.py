@@ -9,6 +9,7 @@ from hdrkit.video.views import View
 
 _BLUR = (5, 5), 1.0
 _MARGIN = 3  # Thumbnail pixels at the edge, where the blur and the warp have nothing to go by.
+_SAMPLING = 5
 _OUTLIER = 0.15  # Stops of difference at which a pixel's say in the motion is halved.
 _DAMPING = 0.05  # Keeps a picture with no texture from seeming to move.
 _TRACKED = 0.15  # A step of fewer pixels than this has found the motion.
@@ -20,9 +21,13 @@ _FLAT = 0.01  # Stops of texture that count as none.
 
 @dataclass(frozen=True)
 class Motion:
-    """How far the picture moved, as shares of its (width, height), and each place's change besides, in stops."""
+    """How far the picture moved, as shares of its (width, height), and two changes in stops.
+
+    `light` is that of the whole picture, and `change` the size of each place's own besides.
+    """
 
     shift: np.ndarray
+    light: float
     change: np.ndarray
 
 
@@ -38,11 +43,15 @@ def _inner(picture: np.ndarray) -> np.ndarray:
     return picture[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].ravel()
 
 
+def _typical(difference: np.ndarray) -> np.float32:
+    samples = np.sort(difference[::_SAMPLING, ::_SAMPLING], None)
+    return samples[len(samples) // 2]
+
+
 def _difference(before: np.ndarray, after: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Less its typical value, which something bright that enters the picture would otherwise spread over all of it."""
-    difference = moved(before, pixels) - after
-    samples = np.sort(difference[::5, ::5], None)
-    return difference - samples[len(samples) // 2]
+    """What is left of `before` less `after` once the motion and a change of light are taken out."""
+    difference = after - moved(before, pixels)
+    return _typical(difference) - difference
 
 
 def _refined(before: np.ndarray, after: np.ndarray, slopes: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -76,7 +85,7 @@ def motion_between(first: View, second: View, expected: Motion | None = None) ->
     change = np.abs(_difference(before, after, pixels))
     if not tracked or _changed_share(change) > _SOME:
         # Phase correlation finds a motion of any size, but only to a pixel, and takes longer than all the rest.
-        candidates = [pixels, np.zeros(2), np.array(cv2.phaseCorrelate(first.thumbnail, second.thumbnail)[0])]
+        candidates = [pixels, np.zeros(2), np.array(cv2.phaseCorrelate(*(view.thumbnail - view.thumbnail.mean() for view in (first, second)))[0])]
         pixels = min(candidates, key=lambda pixels: cv2.norm(_difference(before, after, pixels), cv2.NORM_L1))
         for _ in range(2):
             pixels = _refined(before, after, slopes, pixels)[0]
@@ -87,4 +96,4 @@ def motion_between(first: View, second: View, expected: Motion | None = None) ->
         _SAME_TEXTURE if changed > _NEARLY_ALL else _ALIKE
     ):
         return None
-    return Motion(pixels / size, change)
+    return Motion(pixels / size, float(_typical(after - moved(before, pixels))), change)

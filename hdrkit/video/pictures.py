@@ -78,7 +78,7 @@ def _in_bands(shade: Callable[[tuple[int, int]], None], rows: int) -> None:
     parallel_map(shade, bands) if _BANDS > 1 else shade(bands[0])
 
 
-class _Painter:
+class Painter:
     """Applies each frame's grade."""
 
     def __init__(self, size: tuple[int, int], pixel_format: str) -> None:
@@ -96,7 +96,7 @@ class _Painter:
         self._ring.append(picture)
         return picture
 
-    def _from_rgb(self, shown: np.ndarray) -> av.VideoFrame:
+    def from_rgb(self, shown: np.ndarray) -> av.VideoFrame:
         picture = self._blank()
         for plane, codes in zip(plane_views(picture), cv2.split(tables.sdr_codes(shown, self._bits)), strict=True):
             plane[:] = cv2.resize(codes, plane.shape[::-1], interpolation=cv2.INTER_AREA).round()
@@ -105,7 +105,7 @@ class _Painter:
     def _as_it_is(self, frame: CodedFrame) -> av.VideoFrame:
         signal = frame.signal
         if signal.primaries != BT709:
-            return self._from_rgb(cv2.pow(frame.light().clip(0, 1), 1 / DISPLAY_GAMMA))
+            return self.from_rgb(cv2.pow(frame.light().clip(0, 1), 1 / DISPLAY_GAMMA))
         frame.picture.pict_type = av.video.frame.PictureType.NONE  # Or the encoder would keep the source's choice.
         return self._reformatter.reformat(
             frame.picture,
@@ -138,7 +138,7 @@ class _Painter:
             return Picture(self._as_it_is(frame), frame.pts, frame.duration)
         if grade.grid is None:
             unit = np.float32(REFERENCE_WHITE if isinstance(frame, CodedFrame) else 1)
-            picture = self._from_rgb(self._paper(frame.light() / unit, grade))
+            picture = self.from_rgb(self._paper(frame.light() / unit, grade))
         else:
             picture = self._through_tables(frame, grade, grade.grid)
         self._calm(padded_planes(picture)[0], self._size[0], grade.motion)
@@ -147,7 +147,7 @@ class _Painter:
 
 def sdr_pictures(source: Source, grader: Grader, buffer: bool, pixel_format: str) -> Generator[Picture, None, None]:
     """One thread decodes and grades the next frame while this one is painted."""
-    paint = _Painter(source.size, pixel_format)
+    paint = Painter(source.size, pixel_format)
     with closing(ahead(_graded(source, grader, buffer))) as graded:
         for frame, grade in graded:
             yield paint(frame, grade)

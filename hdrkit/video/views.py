@@ -23,7 +23,7 @@ _BLACK = 1e-30
 
 @dataclass(frozen=True)
 class View:
-    """`thumbnail` is luminance in stops from its own mean, and so the same under any strength of light.
+    """`thumbnail` is luminance in stops, so that stronger light only adds to it.
 
     It covers `coverage` of the frame's width and height. `proxy` makes the tone mapper's input when asked.
     """
@@ -38,8 +38,7 @@ def _thumbnail(light: np.ndarray) -> np.ndarray:
     """From luminance of about twice the size."""
     size = [max(side // 2, _SMALLEST_THUMBNAIL) for side in light.shape[::-1]]
     light = resized(light, (size[0], size[1]))
-    stops = np.log2(light + np.float32(_FLARE * cv2.mean(light)[0] + _BLACK))
-    return stops - np.float32(cv2.mean(stops)[0])
+    return np.log2(light + np.float32(_FLARE * cv2.mean(light)[0] + _BLACK))
 
 
 def _factor(height: int, width: int) -> int:
