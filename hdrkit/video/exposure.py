@@ -18,11 +18,11 @@ from hdrkit.video.views import View, view_of_light
 
 Meter = Callable[[View], Metering]
 
+_READINGS = 5  # The median of so many is followed, so a flash is not followed at all.
 # In seconds:
-_FLASH = 0.6  # Light that lasts for less than half of this is not followed at all.
 _DARKENING, _BRIGHTENING = 1.0, 2.0  # Time constants. To stay too bright does more harm than to stay too dark.
-MEMORY = 3 * _BRIGHTENING + _FLASH  # After this long, hardly anything of the past is left.
-_MOST_OVEREXPOSURE = 2.5  # Stops.
+MEMORY = 3 * _BRIGHTENING  # After this long, hardly anything of the past is left.
+_NEGLIGIBLE, _URGENT = 0.15, 3.0  # Stops: a difference that is hardly followed, and one that is followed faster.
 
 # Of `graded_stops`. Levels are stops from an average picture's, and highlights stops from reference white.
 _PLAIN_STOPS = 0.4  # Makes up for the film's shoulder.
@@ -59,20 +59,18 @@ class FollowingExposure:
 
     def __init__(self, first: Metering) -> None:
         self._now = self._wanted = first
-        self._clock = 0.0
-        self._recent = deque([(self._clock, first.stops)])
+        self._recent = deque([first.stops] * _READINGS, _READINGS)
 
     def aim_at(self, metering: Metering) -> None:
-        self._recent.append((self._clock, metering.stops))
-        while len(self._recent) > 1 and self._recent[0][0] < self._clock - _FLASH:
-            self._recent.popleft()
-        self._wanted = Metering(median(stops for _, stops in self._recent), metering.balance)
+        self._recent.append(metering.stops)
+        self._wanted = Metering(median(self._recent), metering.balance)
 
     def after(self, seconds: float) -> Metering:
         now, wanted = self._now, self._wanted
-        self._clock += seconds
-        share = -math.expm1(-seconds / (_DARKENING if wanted.stops < now.stops else _BRIGHTENING))
-        stops = min(now.stops + share * (wanted.stops - now.stops), wanted.stops + _MOST_OVEREXPOSURE)
+        lag = wanted.stops - now.stops
+        pace = (1 + (lag / _URGENT) ** 2) / _DARKENING if lag < 0 else 1 / _BRIGHTENING
+        share = -math.expm1(-seconds * pace)
+        stops = now.stops + share * lag * lag**2 / (lag**2 + _NEGLIGIBLE**2)
         self._now = Metering(stops, now.balance + np.float32(share) * (wanted.balance - now.balance))
         return self._now
 

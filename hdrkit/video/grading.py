@@ -33,11 +33,12 @@ class Grade:
 @dataclass
 class _Shot:
     view: View
+    metering: Metering
     exposure: FollowingExposure
     motion: Motion | None = None
     grid: SteadyGrid | None = None
     features: Held | None = None  # TFR's.
-    unseen: float = 0  # Seconds since the network last saw a frame.
+    unseen: float = 0  # Seconds since the last frame that was metered.
 
 
 class Grader:
@@ -65,25 +66,33 @@ class Grader:
         shot, mapper = self._shot, self._mapper(view)
         motion = motion_between(shot.view, view, shot.motion) if shot and shot.view.scale == view.scale else None
         if shot is None or motion is None:
-            shot = _Shot(view, FollowingExposure(fixed or self.meter(view)))
-        shot.view, shot.motion, shot.unseen = view, motion, shot.unseen + seconds
+            metering = fixed or self.meter(view)
+            shot, grid = _Shot(view, metering, FollowingExposure(metering)), None
+            if not paper.is_paper(self._network):
+                grid, shot.features = mapper.grid(metering.exposed(view.proxy()))
+                shot.grid = SteadyGrid(grid)
+        else:
+            shot.view, shot.motion = view, motion
+            grid = self._follow(shot, motion, seconds, fixed)
         self._shot = shot if self._buffer else None
+        return Grade(mapper, shot.metering, grid, motion)
 
-        if shot.grid and motion:
-            shot.grid.follow(motion)
-        due = motion is None or shot.unseen >= _NETWORK_INTERVAL
-        if due and motion and not fixed:
-            shot.exposure.aim_at(self.meter(view))
-        metering = fixed or shot.exposure.after(seconds)
-        if due:
+    def _follow(self, shot: _Shot, motion: Motion, seconds: float, fixed: Metering | None) -> np.ndarray | None:
+        """Brings a shot's exposure and grid up to its newest view."""
+        mapper, last_stops = self._mapper(shot.view), shot.metering.stops
+        shot.unseen += seconds
+        if due := shot.unseen >= _NETWORK_INTERVAL:
             shot.unseen = 0
-        if paper.is_paper(self._network):
-            return Grade(mapper, metering, None, motion)
-        if due or shot.grid is None or shot.grid.is_stale:
-            gains, shot.features = mapper.grid(metering.exposed(view.proxy()), shot.features)
-            shot.grid = shot.grid or SteadyGrid(gains)
-            shot.grid.aim_at(gains)
-        return Grade(mapper, metering, shot.grid.after(seconds), motion)
+            shot.exposure.aim_at(fixed or self.meter(shot.view))
+        shot.metering = fixed or shot.exposure.after(seconds)
+        if shot.grid is None:
+            return None
+        light, exposure = mapper.contrast * motion.light, mapper.contrast * (shot.metering.stops - last_stops)
+        shot.grid.follow(motion, light, exposure, seconds)
+        if due or shot.grid.is_stale:
+            grid, shot.features = mapper.grid(shot.metering.exposed(shot.view.proxy()), shot.features)
+            shot.grid.aim_at(grid)
+        return shot.grid.eased()
 
 
 class PaperPainter:

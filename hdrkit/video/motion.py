@@ -43,15 +43,11 @@ def _inner(picture: np.ndarray) -> np.ndarray:
     return picture[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN].ravel()
 
 
-def _typical(difference: np.ndarray) -> np.float32:
-    samples = np.sort(difference[::_SAMPLING, ::_SAMPLING], None)
-    return samples[len(samples) // 2]
-
-
 def _difference(before: np.ndarray, after: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """What is left of `before` less `after` once the motion and a change of light are taken out."""
     difference = after - moved(before, pixels)
-    return _typical(difference) - difference
+    samples = np.sort(difference[::_SAMPLING, ::_SAMPLING], None)
+    return samples[len(samples) // 2] - difference
 
 
 def _refined(before: np.ndarray, after: np.ndarray, slopes: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -67,6 +63,14 @@ def _likeness(a: np.ndarray, b: np.ndarray) -> float:
     a, b = (x - cv2.blur(x, _TEXTURE_WINDOW) for x in (a, b))
     floor = _FLAT**2 * a.size
     return float((np.vdot(a, b) + floor) / np.sqrt((np.vdot(a, a) + floor) * (np.vdot(b, b) + floor)))
+
+
+def _change_of_light(before: np.ndarray, after: np.ndarray) -> float:
+    """From the brighter half of the picture, where the thumbnails' flare counts least."""
+    before, after = before[::_SAMPLING, ::_SAMPLING], after[::_SAMPLING, ::_SAMPLING]
+    both = before + after
+    differences = np.sort((after - before)[both >= min(both.mean(), both.max())])
+    return float(differences[len(differences) // 2])
 
 
 def _changed_share(change: np.ndarray) -> float:
@@ -96,4 +100,4 @@ def motion_between(first: View, second: View, expected: Motion | None = None) ->
         _SAME_TEXTURE if changed > _NEARLY_ALL else _ALIKE
     ):
         return None
-    return Motion(pixels / size, float(_typical(after - moved(before, pixels))), change)
+    return Motion(pixels / size, _change_of_light(moved(before, pixels), after), change)

@@ -1,53 +1,74 @@
-"""A grid of gains that travels with the view, and eases towards each new one that the network gives."""
+"""A grid of gains that stays with what it was made for, and gives way to new ones only as far as the picture changes."""
 
 import math
 
 import cv2
 import numpy as np
 
+from hdrkit.tonemapping.units import TONE_STEP
 from hdrkit.video.motion import Motion
 
-_EASING = 0.5  # The time constant, in seconds.
-_NEW_CONTENT = 0.5  # Where a cell and its neighbours have changed by this many stops, they start anew.
-_NEW_LIGHT = 0.6  # All cells do when the light of the whole picture has changed by this many.
+_AT_REST = 10.0  # The time constant, in seconds, with which a picture that does not change takes on a new grid.
+_SETTLING, _UNSETTLED = 0.5, 2.0  # The same after the light has changed by a tone, and for how long that counts.
+_NEW_VIEW = 0.5  # The constant as a distance: the share of the frame that the camera pans.
+_NEW_CONTENT = 0.5  # Stops by which a cell and its neighbours must change to start anew.
+_NOISE = 0.1  # Stops of change in a frame that come from noise and imperfect tracking.
+_FADING = 0.2  # Tones a second from which the light counts as changing.
+_NEW_LIGHT = 0.7  # Tones by which the whole picture must change to be shown to the network at once.
+_UNDONE = 0.4  # The most of a change of light that new gains may take back, so that a fade never turns round.
 
 
-def _carried(grid: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """A (row, level, column) grid moved by shares of its width and height."""
+def _resampling(count: int, offset: float) -> np.ndarray:
+    places = np.arange(count, dtype=np.float32)
+    return np.maximum(1 - np.abs((places - np.float32(offset)).clip(0, count - 1)[:, None] - places), 0)
 
-    def resampling(count: int, share: float) -> np.ndarray:
-        cells = np.arange(count, dtype=np.float32)
-        return np.maximum(1 - np.abs((cells - np.float32(share * count)).clip(0, count - 1)[:, None] - cells), 0)
 
-    rows, _, columns = grid.shape
-    across = grid.reshape(-1, columns) @ resampling(columns, shift[0]).T
-    return (resampling(rows, shift[1]) @ across.reshape(rows, -1)).reshape(grid.shape)
+def _carried(grid: np.ndarray, shift: np.ndarray, tones: float) -> np.ndarray:
+    """A (row, level, column) grid moved by shares of its width and height, and up by `tones`."""
+    rows, levels, columns = grid.shape
+    grid = (grid.reshape(-1, columns) @ _resampling(columns, shift[0] * columns).T).reshape(rows, -1)
+    grid = (_resampling(rows, shift[1] * rows) @ grid).reshape(rows, levels, columns)
+    return _resampling(levels, tones / TONE_STEP) @ grid
 
 
 class SteadyGrid:
-    """It is kept where the network last saw the picture, and moved from there, as each resampling blurs it."""
+    """It is kept where the network last saw the picture, and carried from there, as each resampling blurs it."""
 
     def __init__(self, first: np.ndarray) -> None:
         self._grid, self._wanted = first.copy(), first
-        self._shift, self._light = np.zeros(2), 0.0
-        self._change = np.zeros(first.shape[::2], np.float32)
+        self._shift, self._tones = np.zeros(2), 0.0
+        self._change, self._renewal = np.zeros((2, *first.shape[::2]), np.float32)
+        self._recent_tones = self._share = self._allowance = 0.0
+        self._fading = False
 
     @property
     def is_stale(self) -> bool:
-        """Whether the light is no longer that in which the network last saw the picture."""
-        return abs(self._light) > _NEW_LIGHT
+        """Whether the network should see this frame: the light, or some place, is not what it last saw."""
+        return abs(self._tones) > _NEW_LIGHT or bool(self._change.max() > _NEW_CONTENT)
 
-    def follow(self, motion: Motion) -> None:
-        self._shift, self._light = self._shift + motion.shift, self._light + motion.light
+    def follow(self, motion: Motion, light: float, exposure: float, seconds: float) -> None:
+        """On to the next frame, which is brighter by so many tones of `light` and of `exposure`."""
+        tones = light + exposure
+        self._recent_tones = self._recent_tones * math.exp(-seconds / _UNSETTLED) + tones
+        self._shift, self._tones = self._shift + motion.shift, self._tones + tones
         change = cv2.resize(motion.change, self._change.shape[::-1], interpolation=cv2.INTER_LINEAR)
-        self._change += cv2.blur(change, (3, 3))
+        self._change += np.maximum(cv2.blur(change, (3, 3)) - np.float32(_NOISE), 0)
+        pace = 1 / _AT_REST + min(self._recent_tones**2, 1) / _SETTLING
+        self._share = -math.expm1(-seconds * pace - math.hypot(*motion.shift) / _NEW_VIEW)
+        self._allowance, self._fading = _UNDONE * abs(tones), abs(light) > _FADING * seconds
 
     def aim_at(self, grid: np.ndarray) -> None:
-        self._grid, self._wanted = _carried(self._grid, self._shift), grid
-        renewal = np.square(self._change / _NEW_CONTENT) + (self._light / _NEW_LIGHT) ** 2
-        self._grid += renewal.clip(0, 1)[:, None] * (grid - self._grid)
-        self._shift, self._light, self._change[:] = np.zeros(2), 0, 0
+        """Takes the network's grid for this frame."""
+        self._grid, self._wanted = _carried(self._grid, self._shift, self._tones), grid
+        self._renewal = np.minimum(self._change / _NEW_CONTENT, 1) ** 4
+        self._shift, self._tones, self._change[:] = np.zeros(2), 0, 0
 
-    def after(self, seconds: float) -> np.ndarray:
-        self._grid += np.float32(-math.expm1(-seconds / _EASING)) * (self._wanted - self._grid)
-        return _carried(self._grid, self._shift)
+    def eased(self) -> np.ndarray:
+        """The grid for this frame."""
+        lag = self._wanted - self._grid
+        # The network's verdict on the whole picture changes with any lamp in it, and must not show around the lamp.
+        overall = lag.mean((0, 2), keepdims=True)
+        step = self._renewal[:, None] * (lag - overall) + self._renewal.mean() ** 2 * overall
+        rest = lag - step
+        self._grid += step + (rest.clip(-self._allowance, self._allowance) if self._fading else self._share * rest)
+        return _carried(self._grid, self._shift, self._tones)

@@ -17,7 +17,9 @@ from hdrkit.video.libav import padded_planes
 
 _PROXY_PIXELS = 320 * 192
 _THUMBNAIL_PIXELS, _SMALLEST_THUMBNAIL = 160 * 90, 16
-_FLARE = 0.05  # Of a thumbnail's mean light. It hides the noise of the deepest shadows.
+_FLARE = 0.1  # Of a thumbnail's typical light, which no lamp changes. It hides the noise of the deepest shadows.
+_TYPICAL, _LEAST_TYPICAL = 0.7, 0.02  # A quantile, or in a mostly black picture this share of the mean.
+_SAMPLING = 4
 _BLACK = 1e-30
 
 
@@ -38,7 +40,9 @@ def _thumbnail(light: np.ndarray) -> np.ndarray:
     """From luminance of about twice the size."""
     size = [max(side // 2, _SMALLEST_THUMBNAIL) for side in light.shape[::-1]]
     light = resized(light, (size[0], size[1]))
-    return np.log2(light + np.float32(_FLARE * cv2.mean(light)[0] + _BLACK))
+    samples = np.sort(light[::_SAMPLING, ::_SAMPLING], None)
+    typical = max(samples[int(_TYPICAL * len(samples))], _LEAST_TYPICAL * cv2.mean(light)[0])
+    return np.log2(light + np.float32(_FLARE * typical + _BLACK))
 
 
 def _factor(height: int, width: int) -> int:
