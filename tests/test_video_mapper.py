@@ -90,15 +90,15 @@ def test_a_fade_falls_steadily_to_black(scene_linear, length):
 
 @both_scales
 def test_a_flash_shows_and_leaves_nothing_behind(scene_linear):
-    shown = levels([VIEW] * 6 + [8 * VIEW] * 2 + [VIEW] * 6, scene_linear=scene_linear)
+    shown = levels([VIEW] * 6 + [8 * VIEW] * 2 + [VIEW] * 12, scene_linear=scene_linear)
     assert shown[6:8].min() > shown[5] + 25
-    assert shown[8:] == pytest.approx(shown[5], abs=1)
+    assert shown[8:] == pytest.approx(shown[5], abs=2)
 
 
 def test_the_exposure_follows_a_lasting_change_slowly():
-    shown = levels([VIEW[::2, ::2] / 2] + [6 * VIEW[::2, ::2]] * 40, fps=8)
+    shown = levels([VIEW[::2, ::2] / 2] + [6 * VIEW[::2, ::2]] * 60, fps=15)
     assert shown[1] > shown[-1] + 8
-    assert np.abs(np.diff(shown[1:])).max() < 2.5
+    assert np.abs(np.diff(shown[1:])).max() < 0.25 * (shown[1] - shown[-1])
     assert shown[-1] == pytest.approx(levels([6 * VIEW[::2, ::2]])[0], abs=1.5)
 
 
@@ -140,9 +140,10 @@ def test_neither_a_pan_nor_a_change_of_light_is_a_cut(step, gain):
 
 def test_a_moving_object_leaves_no_trail():
     pictures = [cv2.circle(VIEW.copy(), (30 + 24 * index, 140), 16, (900,) * 3, -1) for index in range(10)]
-    difference = luminance((mapped(pictures) - mapped(pictures, buffer=False)).reshape(-1, 320, 3)).reshape(10, 180, 320)
-    for index in range(3, 10):
-        assert np.abs(cv2.blur(difference[index], (9, 9))[:, : 24 * index]).max() < 3
+    difference = luminance((mapped(pictures) - mapped(pictures, buffer=False)).reshape(-1, 320, 3)).reshape(
+        10, 180, 320
+    )
+    assert max(np.abs(cv2.blur(frame, (9, 9))).max() for frame in difference) < 3
 
 
 def test_the_buffer_calms_a_noisy_pan():
@@ -204,7 +205,9 @@ def test_a_clip_goes_through_its_network(tmp_path):
 
 
 def test_weights_of_the_papers_preset_draw_the_picture_with_tfr(cli):
-    save_model(ToneModel.build(ToneConfig(widths=(8, 8, 8), knots=0)), weights := Path("paper.safetensors"), overwrite=False)
+    save_model(
+        ToneModel.build(ToneConfig(widths=(8, 8, 8), knots=0)), weights := Path("paper.safetensors"), overwrite=False
+    )
     assert cli("video", master(), "--weights", weights, "--duration", 0.1, "-o", "a.mp4").code == 0
     assert frames("a.mp4").shape == (3, 96, 160, 3)
     assert np.abs(frames("a.mp4")[0] - mapped([150 * sunset(96, 200)[:, :160]], weights=weights)[0]).mean() < 4

@@ -343,8 +343,10 @@ def test_sound_alone_and_playlists_are_refused(cli):
 
 
 def test_a_clip_over_the_limit_is_refused_from_its_header(cli):
-    from_master("-c:v ffv1 a.mov")
-    Path("a.mov").write_bytes(Path("a.mov").read_bytes().replace(struct.pack(">2H", 160, 96), struct.pack(">2H", 25000, 17000)))
+    from_master("-c:v prores a.mov")
+    Path("a.mov").write_bytes(
+        Path("a.mov").read_bytes().replace(struct.pack(">2H", 160, 96), struct.pack(">2H", 25000, 17000))
+    )
     assert_refused(cli, "a.mov", "400 megapixels")
 
 

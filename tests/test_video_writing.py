@@ -8,7 +8,21 @@ import av
 import cv2
 import numpy as np
 import pytest
-from footage import beeps, box, broadcast, codecs, expected, flashes, frames, lag, master, planes, run, times, with_boxes
+from footage import (
+    beeps,
+    box,
+    broadcast,
+    codecs,
+    expected,
+    flashes,
+    frames,
+    lag,
+    master,
+    planes,
+    run,
+    times,
+    with_boxes,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -169,10 +183,13 @@ def test_sound_stays_in_sync_whether_copied_or_converted(cli, options, target):
     assert times(target)[0] < 0.02
 
 
-@pytest.mark.parametrize("layout", ["5.1.4", "7.1.4", "11C", "2.1", "5.1(side)"])
-def test_audio_of_any_layout_is_converted(cli, layout):
-    sound = "-f", "lavfi", "-i", f"aevalsrc=sin(3000*t):c={layout.replace('11C', '7.1.4')}:d=0.4:s=192000"
-    run(f"-c:v copy -c:a pcm_s16le -ch_layout {layout} a.{'mkv' if layout == '11C' else 'mov'}", "-i", master(), *sound)
+@pytest.mark.parametrize(
+    ("layout", "container"),
+    [("5.1.4", "mov"), ("7.1.4", "mov"), ("7.1.4", "mkv"), ("2.1", "mov"), ("5.1(side)", "mkv")],
+)
+def test_audio_of_any_layout_is_converted(cli, layout, container):
+    sound = "-f", "lavfi", "-i", f"aevalsrc=sin(3000*t):c={layout}:d=0.4:s=192000"
+    run(f"-c:v copy -c:a pcm_s16le a.{container}", "-i", master(), *sound)
     assert "audio track to AAC" in cli("video", next(Path().iterdir())).err
     with av.open("a.sdr.mp4") as file:
         assert max(sound.to_ndarray().max() for sound in file.decode(audio=0)) > 0.3

@@ -90,7 +90,8 @@ class Grader:
         light, exposure = mapper.contrast * motion.light, mapper.contrast * (shot.metering.stops - last_stops)
         shot.grid.follow(motion, light, exposure, seconds)
         if due or shot.grid.is_stale:
-            grid, shot.features = mapper.grid(shot.metering.exposed(shot.view.proxy()), shot.features)
+            features = None if shot.grid.is_relit else shot.features
+            grid, shot.features = mapper.grid(shot.metering.exposed(shot.view.proxy()), features)
             shot.grid.aim_at(grid)
         return shot.grid.eased()
 

@@ -89,7 +89,11 @@ def motion_between(first: View, second: View, expected: Motion | None = None) ->
     change = np.abs(_difference(before, after, pixels))
     if not tracked or _changed_share(change) > _SOME:
         # Phase correlation finds a motion of any size, but only to a pixel, and takes longer than all the rest.
-        candidates = [pixels, np.zeros(2), np.array(cv2.phaseCorrelate(*(view.thumbnail - view.thumbnail.mean() for view in (first, second)))[0])]
+        candidates = [
+            pixels,
+            np.zeros(2),
+            np.array(cv2.phaseCorrelate(*(view.thumbnail - view.thumbnail.mean() for view in (first, second)))[0]),
+        ]
         pixels = min(candidates, key=lambda pixels: cv2.norm(_difference(before, after, pixels), cv2.NORM_L1))
         for _ in range(2):
             pixels = _refined(before, after, slopes, pixels)[0]

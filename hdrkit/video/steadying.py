@@ -12,6 +12,7 @@ _AT_REST = 10.0  # The time constant, in seconds, with which a picture that does
 _SETTLING, _UNSETTLED = 0.5, 2.0  # The same after the light has changed by a tone, and for how long that counts.
 _NEW_VIEW = 0.5  # The constant as a distance: the share of the frame that the camera pans.
 _NEW_CONTENT = 0.5  # Stops by which a cell and its neighbours must change to start anew.
+_REACH, _RENEWING = (7, 7), 0.3  # The cells around it that do too, and for how many seconds, or it would leave a trail.
 _NOISE = 0.1  # Stops of change in a frame that come from noise and imperfect tracking.
 _FADING = 0.2  # Tones a second from which the light counts as changing.
 _NEW_LIGHT = 0.7  # Tones by which the whole picture must change to be shown to the network at once.
@@ -19,8 +20,11 @@ _UNDONE = 0.4  # The most of a change of light that new gains may take back, so 
 
 
 def _resampling(count: int, offset: float) -> np.ndarray:
-    places = np.arange(count, dtype=np.float32)
-    return np.maximum(1 - np.abs((places - np.float32(offset)).clip(0, count - 1)[:, None] - places), 0)
+    """The matrix that moves samples by `offset`. It is cubic, as a linear one would blur the grid each time."""
+    move = np.array([[1, 0, 0], [0, 1, offset]])
+    return cv2.warpAffine(
+        np.eye(count, dtype=np.float32), move, (count, count), None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE
+    )
 
 
 def _carried(grid: np.ndarray, shift: np.ndarray, tones: float) -> np.ndarray:
@@ -38,37 +42,48 @@ class SteadyGrid:
         self._grid, self._wanted = first.copy(), first
         self._shift, self._tones = np.zeros(2), 0.0
         self._change, self._renewal = np.zeros((2, *first.shape[::2]), np.float32)
-        self._recent_tones = self._share = self._allowance = 0.0
-        self._fading = False
+        self._recent_light = self._share = self._allowance = 0.0
+
+    @property
+    def is_relit(self) -> bool:
+        """Whether the light is no longer that in which the network last saw the picture."""
+        return abs(self._tones) > _NEW_LIGHT
 
     @property
     def is_stale(self) -> bool:
         """Whether the network should see this frame: the light, or some place, is not what it last saw."""
-        return abs(self._tones) > _NEW_LIGHT or bool(self._change.max() > _NEW_CONTENT)
+        return self.is_relit or bool(self._change.max() > _NEW_CONTENT)
 
     def follow(self, motion: Motion, light: float, exposure: float, seconds: float) -> None:
         """On to the next frame, which is brighter by so many tones of `light` and of `exposure`."""
         tones = light + exposure
-        self._recent_tones = self._recent_tones * math.exp(-seconds / _UNSETTLED) + tones
+        self._recent_light *= math.exp(-seconds / _UNSETTLED)
         self._shift, self._tones = self._shift + motion.shift, self._tones + tones
         change = cv2.resize(motion.change, self._change.shape[::-1], interpolation=cv2.INTER_LINEAR)
         self._change += np.maximum(cv2.blur(change, (3, 3)) - np.float32(_NOISE), 0)
-        pace = 1 / _AT_REST + min(self._recent_tones**2, 1) / _SETTLING
-        self._share = -math.expm1(-seconds * pace - math.hypot(*motion.shift) / _NEW_VIEW)
-        self._allowance, self._fading = _UNDONE * abs(tones), abs(light) > _FADING * seconds
+        self._renewal *= math.exp(-seconds / _RENEWING)
+        pace = 1 / _AT_REST + min(self._recent_light**2, 1) / _SETTLING
+        if abs(light) > _FADING * seconds:
+            self._recent_light += abs(light)
+            self._share, self._allowance = 0, _UNDONE * abs(tones)
+        else:
+            self._share = -math.expm1(-seconds * pace - math.hypot(*motion.shift) / _NEW_VIEW)
+            self._allowance = abs(exposure)
 
     def aim_at(self, grid: np.ndarray) -> None:
         """Takes the network's grid for this frame."""
         self._grid, self._wanted = _carried(self._grid, self._shift, self._tones), grid
-        self._renewal = np.minimum(self._change / _NEW_CONTENT, 1) ** 4
+        renewal = np.minimum(self._change / _NEW_CONTENT, 1) ** 4
+        self._renewal = np.maximum(self._renewal, cv2.blur(cv2.dilate(renewal, np.ones(_REACH)), _REACH))
         self._shift, self._tones, self._change[:] = np.zeros(2), 0, 0
 
     def eased(self) -> np.ndarray:
         """The grid for this frame."""
         lag = self._wanted - self._grid
         # The network's verdict on the whole picture changes with any lamp in it, and must not show around the lamp.
+        # It is taken on only as more than half of the picture starts anew.
         overall = lag.mean((0, 2), keepdims=True)
-        step = self._renewal[:, None] * (lag - overall) + self._renewal.mean() ** 2 * overall
-        rest = lag - step
-        self._grid += step + (rest.clip(-self._allowance, self._allowance) if self._fading else self._share * rest)
+        step = self._renewal[:, None] * (lag - overall) + max(2 * self._renewal.mean() - 1, 0) * overall
+        step += self._share * (lag - step)
+        self._grid += step + (lag - step).clip(-self._allowance, self._allowance)
         return _carried(self._grid, self._shift, self._tones)
