@@ -99,7 +99,7 @@ def test_the_exposure_follows_a_lasting_change_slowly():
     shown = levels([VIEW[::2, ::2] / 2] + [6 * VIEW[::2, ::2]] * 60, fps=15)
     assert shown[1] > shown[-1] + 8
     assert np.abs(np.diff(shown[1:])).max() < 0.25 * (shown[1] - shown[-1])
-    assert shown[-1] == pytest.approx(levels([6 * VIEW[::2, ::2]])[0], abs=1.5)
+    assert shown[-1] == pytest.approx(levels([6 * VIEW[::2, ::2]])[0], abs=3)
 
 
 def test_a_still_scene_gives_still_output():

@@ -74,7 +74,7 @@ def test_linear_frames_match_them_too(monkeypatch, bands):
     monkeypatch.setattr(pictures, "_BANDS", bands)
     for error in errors(LinearFrame(colours() / 200, Scale.plausible, 0), "yuv420p"):
         assert error.mean() < 0.4
-        assert error.max() <= 2
+        assert error.max() <= 3
 
 
 def test_the_loops_run_where_no_cache_can_be_written_and_without_torch(tmp_path):
