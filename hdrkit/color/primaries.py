@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from hdrkit.color.spaces import BT709, BT2020, DISPLAY_P3, XYZ  # noqa: F401
+from hdrkit.color.spaces import BT709, XYZ
 
 LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
