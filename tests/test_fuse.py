@@ -1,4 +1,5 @@
 import json
+from datetime import datetime
 from pathlib import Path
 
 import cv2
@@ -6,24 +7,23 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from material import expose, grain, s_curve, stops_off, write_dng
-from PIL import Image
+from material import expose, grain, s_curve, stops_off
 
 import hdrkit
 from hdrkit import HdrkitError
 from hdrkit.evaluation.example import sunset, with_balloon, write_jpeg
-from hdrkit.fusion import api
-from hdrkit.fusion.grouping import group_brackets
-from hdrkit.io.metadata import Tag
+from hdrkit.fusion import api, bracket, tiles
+from hdrkit.fusion.order import choose_reference
+from hdrkit.io.pictures import Scale
 
 STOPS = (-2, 0, 2)
 
 
 @pytest.fixture(params=["whole", "proxy"])
 def size(request, monkeypatch):
-    """Runs a test through both the small pictures' path and the large ones'."""
+    """Runs a test with a proxy as large as the frames, and with one a third of their side."""
     if request.param == "proxy":
-        monkeypatch.setattr(api, "PROXY_PIXELS", 30_000)
+        monkeypatch.setattr(bracket, "PROXY_PIXELS", 12_000)
 
 
 def jpegs(folder, scene, stops=STOPS, tagged=STOPS):
@@ -49,17 +49,6 @@ def test_the_result_is_linear_through_a_camera_curve_and_one_is_the_references_w
 def test_two_frames_and_a_chosen_reference(scene):
     result = hdrkit.fuse([expose(scene, 1), expose(scene, -2)], ev=[1, -2], reference=1)
     assert np.median(result / scene) == pytest.approx(0.25, rel=0.06)
-
-
-def test_the_network_beats_the_classical_merge(scene):
-    frames = [expose(sunset(240, 352, 0.5 + stop / 25), stop, noise=0.003) for stop in STOPS]
-    with_it, without = (
-        np.square(
-            stops_off(api.fuse_picture(frames, ev=STOPS, use_network=used)[0].pixels, sunset(240, 352, 0.5))
-        ).mean()
-        for used in (True, False)
-    )
-    assert with_it < 0.9 * without
 
 
 def test_shake_of_a_tenth_of_the_frame_is_absorbed(size):
@@ -112,12 +101,6 @@ def test_transparent_parts_of_a_frame_are_not_used(scene):
     assert np.quantile(stops_off(hdrkit.fuse(frames, ev=STOPS), scene)[-40:], 0.98) < 0.25
 
 
-def test_raw_frames_need_no_tags(tmp_path, scene):
-    smooth = cv2.GaussianBlur(scene.clip(0, 3), (0, 0), 2)
-    result = hdrkit.fuse([write_dng(tmp_path / f"{stop}.dng", smooth * 2.0**stop) for stop in STOPS])
-    assert np.median(stops_off(result, smooth)) < 0.05
-
-
 @pytest.mark.parametrize(
     ("tagged", "estimated"), [(STOPS, False), ((0, 0, 0), True), ((2, 0, -2), True), ((-0.3, 0, 3.7), True)]
 )
@@ -131,8 +114,8 @@ def test_brackets_that_are_not_brackets_name_the_odd_frame(scene):
     dark, middle, bright = (expose(scene, stop) for stop in STOPS)
     other = expose(np.ascontiguousarray(sunset(352, 240, seed=5).swapaxes(0, 1)), 0)
     for frames, message in (
-        ([middle], "2 to 9 frames, not 1"),
-        ([middle] * 10, "2 to 9 frames, not 10"),
+        ([middle], "2 to 32 frames, not 1"),
+        ([middle] * 33, "2 to 32 frames, not 33"),
         ([dark, middle[:-1], bright], "frame 1: its size is 352x239"),
         ([middle] * 3, "same exposure"),
         ([other, dark, bright], "frame 0: shows a different scene"),
@@ -166,34 +149,6 @@ def test_a_glob_after_the_output_option_destroys_nothing(cli, scene):
     assert paths[0].read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    ("shots", "sizes"),
-    [
-        ([(0, 0), (0, -2), (1, 2), (2, 0), (2, -2), (3, 2)], [3, 3]),
-        ([(0, -1), (1, 1), (40, -2), (40, 0), (41, 2)], [2, 3]),
-        ([(0, 0), (0, -2), (1, 2), (2, 0.7), (2, -1.3), (3, 2.7)], [3, 3]),
-        ([(second, second - 4) for second in range(9)], [9]),
-    ],
-)
-def test_a_folder_is_grouped_by_time_and_exposure(tmp_path, shots, sizes):
-    paths = [tmp_path / f"{index}.jpg" for index in range(len(shots))]
-    for path, (second, stop) in zip(paths, shots, strict=True):
-        exif = Image.Exif()
-        exif.get_ifd(0x8769).update(
-            {Tag.ExposureTime: 2.0**stop / 64, Tag.DateTimeOriginal: f"2024:01:01 10:00:{second:02}"}
-        )
-        Image.new("RGB", (8, 8)).save(path, exif=exif)
-    assert [len(group) for group in group_brackets(paths)] == sizes
-
-
-def test_a_folder_of_brackets_is_a_batch(cli, scene):
-    Path("in").mkdir()
-    jpegs(Path("in"), scene[::2, ::2], STOPS * 2, STOPS * 2)
-    assert cli("fuse", "in", "--group", 3, "-o", "out").code == 0
-    assert sorted(path.name for path in Path("out").iterdir()) == ["1.exr", "4.exr"]
-    assert cli("fuse", "in", "-o", "out").err.count("skipped") == 2
-
-
 def test_a_figure_that_is_the_only_dark_thing_does_not_bend_the_response():
     sky = 0.4 + sunset(240, 352, -1) / 2
     scenes = [with_balloon(sky, place) for place in (0.2, 0.35, 0.5)]
@@ -210,3 +165,122 @@ def test_a_very_dark_frames_rounding_does_not_colour_the_highlights():
     result = hdrkit.fuse([dark, expose(wall, 0, s_curve)], ev=[-7, 0], reference=1)
     just_blown = result[(wall[..., 0] > 1.05) & (dark[..., 1] < 18)]
     assert np.median(just_blown[:, 0] / just_blown[:, 1]) < 1.08
+
+
+def texture(shape=(240, 320), seed=0, contrast=0.4):
+    """Grey detail about two pixels wide, around 1."""
+    field = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=shape).astype(np.float32), (0, 0), 1)
+    return np.exp(contrast * field / field.std())[..., None].repeat(3, 2)
+
+
+def ramp():
+    """Light that is 1 across the middle rows, and spans a camera's whole response above and below them."""
+    return np.exp2(np.interp(np.arange(240), [0, 55, 185, 240], [4, 0, 0, -6])).astype(np.float32)[:, None, None]
+
+
+def test_parallax_is_absorbed(size):
+    wall = 0.01 * cv2.resize(texture((120, 160)), (320, 240), interpolation=cv2.INTER_CUBIC)
+    rows, columns = np.mgrid[:240, :320].astype(np.float32)
+    nearer = cv2.remap(wall, columns + 3 * np.sin(rows / 45), rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    frames = [expose(wall, 0, noise=0.002), expose(nearer, 4, noise=0.002)]
+    assert stops_off(hdrkit.fuse(frames, ev=(0, 4), reference=0), wall)[10:-10, 10:-10].mean() < 0.045
+
+
+def test_what_only_a_brighter_frame_shows_is_left_out(size):
+    wall = 0.03 * texture(contrast=0.15) * ramp()
+    crossed = wall.copy()
+    crossed[80:160, 100:160] *= 1.7
+    result = hdrkit.fuse([expose(wall, 0), expose(crossed, 2)], ev=(0, 2), reference=0)
+    assert cv2.blur(stops_off(result, wall), (7, 7))[55:185].max() < 0.15
+
+
+def test_a_deep_stack_is_as_clean_and_sharp_as_its_best_frame_however_dark_the_reference(size):
+    wall = 0.001 * texture(contrast=0.2)
+    wall[:, :60] *= np.geomspace(3000, 1, 60, dtype=np.float32)[:, None]
+    stops = (-4, -2, 0, 2, 4, 6, 8)
+    result = hdrkit.fuse([expose(wall, stop, noise=0.001) for stop in stops], ev=stops, reference=2)
+    assert np.std(np.log(result / wall)[:, 80:]) < 0.03
+    assert grain(result[:, 80:]) == pytest.approx(grain(wall[:, 80:]), rel=0.15)
+
+
+def test_what_moves_in_a_dark_reference_is_denoised(size):
+    wall = 0.1 * texture(contrast=0.2) * ramp()
+    passer = wall.copy()
+    passer[60:180, 100:220] = 0.01
+    frames = [expose(passer, 0, noise=0.002), expose(wall, 2, noise=0.002)]
+    inner = hdrkit.fuse(frames, ev=(0, 2), reference=0)[80:160, 120:200]
+    assert inner.mean() == pytest.approx(0.01, rel=0.15)
+    assert inner.std() < 0.4 * 0.002
+
+
+def test_white_balance_that_drifts_is_brought_to_the_references(scene):
+    casts = np.array([[1.15, 1, 0.87], [1, 1, 1], [0.9, 1, 1.12]], np.float32)
+    result = hdrkit.fuse([expose(scene * cast, stop) for cast, stop in zip(casts, STOPS, strict=True)], ev=STOPS)
+    tint = np.log(result[..., 0] / result[..., 2]) - np.log(scene[..., 0] / scene[..., 2])
+    brightest = scene.max(2)
+    for part in (brightest < 0.1, (brightest > 1.1) & (brightest < 3)):
+        assert abs(np.median(tint[part])) < 0.06
+
+
+def test_a_change_of_light_leaves_no_step_where_a_frame_takes_over(size):
+    sky = np.tile(np.geomspace(0.01, 3, 320, dtype=np.float32)[:, None], (240, 1, 3))
+    cloud = np.linspace(0.85, 1.18, 240, dtype=np.float32)[:, None, None]
+    result = hdrkit.fuse([expose(sky * cloud, -2), expose(sky, 0), expose(sky, 2)], ev=STOPS)
+    assert np.abs(np.log(result / sky))[20:-20, 230:275].max() < 0.08
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_frames_that_hold_only_the_sun_are_used_and_keep_its_light(size, known):
+    scene = sunset(176, 352).clip(0, 2)
+    rows, columns = np.mgrid[:176, :352]
+    scene += (3e4 / (1 + (np.hypot(rows - 60, columns - 200) / 3) ** 2) ** 3).astype(np.float32)[..., None]
+    stops = (3, 0, -3, -6, -9, -12, -15)
+    frames = [expose(scene * 2.0**stop, 0, lambda light: light ** (1 / 2.2)) for stop in stops]
+    result = hdrkit.fuse(frames, ev=stops if known else None, reference=1)
+    assert result.sum() == pytest.approx(scene.sum(), rel=0.03 if known else 0.25)
+
+
+def test_frames_of_equal_exposure_and_plain_black_or_white_ones_are_taken(scene):
+    small = scene[::2, ::2]
+    stops = (-22, -2, -2, 0, 0, 2, 2, 18)
+    result = hdrkit.fuse([expose(small * 2.0**stop, 0) for stop in stops], ev=stops)
+    assert np.quantile(stops_off(result, small), 0.95) < 0.12
+
+
+def test_stops_in_the_wrong_order_are_refused(scene):
+    with pytest.raises(HdrkitError, match="must rise as the frames get brighter"):
+        hdrkit.fuse([expose(scene, stop) for stop in STOPS], ev=STOPS[::-1])
+
+
+def test_a_note_gives_the_share_that_every_frame_clips(scene, caplog):
+    scene = scene.clip(0, 2)
+    hdrkit.fuse([expose(scene, stop) for stop in STOPS], ev=STOPS)
+    assert "clipped" not in caplog.text
+    scene[:24] = 100
+    hdrkit.fuse([expose(scene, stop) for stop in STOPS], ev=STOPS)
+    assert "10.00 % of the picture is clipped in every frame" in caplog.text
+
+
+def test_tiles_leave_no_seams(scene, size, monkeypatch):
+    frames = [expose(scene[:-3, :-5], stop, noise=0.004) for stop in STOPS]
+    whole = hdrkit.fuse(frames, ev=STOPS)
+    monkeypatch.setattr(tiles, "_LARGEST_TILE", 100**2)
+    assert stops_off(hdrkit.fuse(frames, ev=STOPS), whole).max() < 0.02
+
+
+def test_the_result_knows_its_scale_and_the_scenes_luminance(tmp_path, scene):
+    paths = [tmp_path / f"{stop}.jpg" for stop in STOPS]
+    for path, stop in zip(paths, STOPS, strict=True):
+        write_jpeg(path, expose(scene, stop) / 255, 2.0**stop / 128, datetime(2024, 1, 1))
+    photos = api.read_bracket(paths)
+    picture, reference = api.fuse_picture(photos)
+    assert (reference, picture.scale) == (1, Scale.bracket)
+    assert picture.white_luminance == photos[1].white_luminance == pytest.approx(4 * photos[2].white_luminance)
+
+
+def test_the_reference_is_the_middle_exposure_or_the_better_of_two(scene):
+    thumbnails = [expose(scene[::8, ::8] * 2.0**stop, 0) for stop in (2, -6, 0, -4, -30, -25)]
+    assert choose_reference(thumbnails[:3]) == 2
+    assert choose_reference(thumbnails[:4]) == 2
+    assert choose_reference(thumbnails[3:], [4, 2, 1]) == 1
+    assert choose_reference(thumbnails[3:], [4, 1, 2]) == 2

@@ -1,162 +1,119 @@
-"""From loose frames to a calibrated bracket: their order, the reference, the camera's movement and the exposures."""
+"""From loose photographs to a calibrated bracket: its order, reference, response, exposures, noise and movement."""
 
-import zlib
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from hdrkit.color.primaries import brightest_channel
-from hdrkit.errors import HdrkitError, notices
+from hdrkit.errors import HdrkitError
+from hdrkit.fusion.adapters import Adapter, check_alike
+from hdrkit.fusion.exposures import fit_exposures
+from hdrkit.fusion.frame import Frame, highest, shrunk
 from hdrkit.fusion.homography import find_homography, warp
-from hdrkit.fusion.response import CLIPPED, Response, fit_response, matching_codes
+from hdrkit.fusion.noise import measured_shots
+from hdrkit.fusion.order import choose_reference, dark_to_bright
+from hdrkit.fusion.response import GAMMA, matching_codes
 from hdrkit.io.pictures import Photo
 from hdrkit.runtime.threads import parallel_map
 
-MOST_FRAMES = 9
+PROXY_PIXELS = 560_000
+_THUMBNAIL_SIDE = 300
 _LEAST_LIKENESS = 0.14
-_WIDE_STEP = 5  # Across more stops than this, a highlight can be left to a frame's lowest codes.
+_NEARLY_WHITE = 0.985  # A code.
 
 
 @dataclass
 class Bracket:
-    """Frames from dark to bright. Exposures are relative to the reference, and homographies lead from its proxy."""
+    """Frames from dark to bright. Proxies are `factor` times smaller, and `homographies` lead from the reference's."""
 
-    photos: list[Photo]
-    proxies: list[np.ndarray]
-    blown: np.ndarray  # Where the reference's proxy holds a clipped pixel.
-    factor: int
+    frames: list[Frame]
     reference: int
-    exposures: list[float]
+    factor: int
     homographies: list[np.ndarray]
-    response: Response
+    adapter: Adapter
 
 
-def shrunk(pixels: np.ndarray, factor: int) -> np.ndarray:
-    """Codes in 0..1, averaged over squares of `factor` pixels. Rows and columns left over are dropped."""
-    height, width = pixels.shape[0] // factor, pixels.shape[1] // factor
-    small = cv2.resize(pixels[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
-    return small.astype(np.float32) / np.iinfo(pixels.dtype).max
+class _View(NamedTuple):
+    """A frame at the proxy's size, as codes in 0..1. A curve that the frame states is replaced by a plain gamma."""
+
+    codes: np.ndarray
+    clipped: np.ndarray
 
 
-def _proxy(photo: Photo, factor: int) -> tuple[np.ndarray, np.ndarray]:
-    """A frame's proxy, and where in each channel that has averaged a clipped pixel in."""
-    white = np.iinfo(photo.pixels.dtype).max
-    clipped = cv2.threshold(photo.pixels, CLIPPED * white, white, cv2.THRESH_BINARY)[1]
-    return shrunk(photo.pixels, factor), shrunk(clipped, factor) > 0
+class _Pair(NamedTuple):
+    homography: np.ndarray
+    likeness: float
+    matches: np.ndarray
 
 
-def _muted_shadows(photo: Photo) -> Photo:
-    """The frame without the colour of its lowest 8-bit codes, which is mostly rounding."""
-    pixels = photo.pixels
-    kept = cv2.LUT(brightest_channel(pixels), np.square(np.linspace(0, 255 / 24, 256, dtype=np.float32).clip(0, 1)))
-    grey = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    return replace(photo, pixels=cv2.blendLinear(pixels, grey, kept, 1 - kept))
+def _coded(light: np.ndarray) -> np.ndarray:
+    return cv2.pow(light.clip(0), 1 / GAMMA)
 
 
-def _check_alike(photos: Sequence[Photo]) -> None:
-    sizes = [f"{photo.pixels.shape[1]}x{photo.pixels.shape[0]}" for photo in photos]
-    spaces = [str(None if photo.to_bt709 is None else photo.to_bt709.round(2) + 0) for photo in photos]
-    size, space = max(sizes, key=sizes.count), max(spaces, key=spaces.count)
-    for photo, own_size, own_space in zip(photos, sizes, spaces, strict=True):
-        if own_size != size:
-            raise HdrkitError(f"{photo.name}: its size is {own_size}, but {photos[sizes.index(size)].name} is {size}")
-        if own_space != space or photo.developed != photos[0].developed:
-            other = photos[spaces.index(space) if own_space != space else 0]
-            raise HdrkitError(f"{photo.name}: its colour space is not that of {other.name}")
+def _thumbnail(photo: Photo) -> np.ndarray:
+    step = max(photo.pixels.shape) // _THUMBNAIL_SIDE + 1
+    codes = np.ascontiguousarray(photo.pixels[::step, ::step])
+    return codes / np.float32(np.iinfo(codes.dtype).max) if photo.curve is None else _coded(photo.linear(codes))
 
 
-def _check_one_scene(photos: list[Photo], likeness: list[float]) -> None:
+def _view(photo: Photo, table: np.ndarray | None, factor: int) -> _View:
+    if table is None:
+        white = np.float32(np.iinfo(photo.pixels.dtype).max)
+        return _View(shrunk(photo.pixels, factor) / white, highest(photo.pixels, factor) > _NEARLY_WHITE * white)
+    coded = _coded(Frame(photo.pixels, table).proxy(factor))
+    return _View(np.ascontiguousarray(coded[..., :3]), coded[..., 3:] > _NEARLY_WHITE)
+
+
+def _compared(dark: _View, bright: _View) -> _Pair:
+    matrix, likeness = find_homography(dark.codes, bright.codes)
+    overlap = warp(np.full(dark.codes.shape[:2], 255, np.uint8), matrix, cv2.BORDER_CONSTANT) == 255
+    aligned = warp(np.maximum(bright.codes, bright.clipped), matrix)
+    return _Pair(matrix, likeness, matching_codes(dark.codes, aligned, overlap))
+
+
+def _check_one_scene(photos: list[Photo], pairs: list[_Pair]) -> None:
     """A frame between two unlike neighbours is the odd one; so is an end frame beside one."""
-    unlike = [True, *(score < _LEAST_LIKENESS for score in likeness), True]
+    unlike = [True, *(pair.likeness < _LEAST_LIKENESS for pair in pairs), True]
     if any(unlike[1:-1]):
         alone = [index for index in range(len(photos)) if unlike[index] and unlike[index + 1]]
         odd = min(alone, key=lambda index: index in (0, len(photos) - 1)) if alone else unlike.index(True, 1)
         raise HdrkitError(f"{photos[odd].name}: shows a different scene from {photos[odd - 1 if odd else 1].name}")
 
 
-def _tagged_steps(photos: list[Photo], measured: np.ndarray, shown: np.ndarray) -> np.ndarray | None:
-    """The steps that EXIF gives, unless the pixels contradict them. `shown` marks the steps that the pixels show."""
-    tags = [photo.exposure for photo in photos if photo.exposure]
-    reason = "the frames have no exposure tags"
-    if len(tags) == len(photos):
-        steps = np.diff(np.log2(tags))
-        # The measured steps assume a gamma of 2.2, so they can all be off by one factor.
-        scale = steps[shown].sum() / max(measured[shown].sum(), 1e-3) if shown.any() else 1
-        low, high = (0.85, 1.15) if photos[0].developed else (0.35, 1.8)
-        if low < scale < high and (np.abs(steps - scale * measured) < 0.5 + 0.3 * steps)[shown].all():
-            return steps
-        reason = "the pixels contradict the exposure tags"
-    notices.warning(
-        "%s; exposure steps estimated from the pixels: %s EV", reason, ", ".join(f"{x:.1f}" for x in measured)
-    )
-    return None
-
-
-def _calibrate(
-    photos: list[Photo], matches: list[np.ndarray], stops: list[float] | None
-) -> tuple[Response, np.ndarray]:
-    developed = photos[0].developed
-    if stops is not None:
-        if np.diff(stops).min() < 0 or stops[0] == stops[-1]:
-            order = ", ".join(photo.name for photo in photos)
-            raise HdrkitError(f"the --ev values must rise as the frames get brighter, which is in the order {order}")
-        return fit_response(matches, np.diff(stops), 1e-4, developed)
-    response, measured = fit_response(matches, known_gamma=developed)
-    if measured.sum() < 0.2:
-        raise HdrkitError(
-            f"{photos[-1].name}: has the same exposure as {photos[0].name}; a bracket needs different ones"
-        )
-    shown = np.array([len(match) > 0 for match in matches])
-    if not shown.all() and not all(photo.exposure for photo in photos):
-        dark, bright = photos[shown.argmin()], photos[shown.argmin() + 1]
-        raise HdrkitError(f"{dark.name}: shares no well-exposed area with {bright.name}; give the exposures with --ev")
-    steps = _tagged_steps(photos, measured, shown)
-    return (response, measured) if steps is None else fit_response(matches, steps, 0.05, developed)
-
-
-def glance(photo: Photo) -> np.ndarray:
-    """Enough of a frame, in 0..1, to tell how it is exposed."""
-    step = max(photo.pixels.shape) // 300 + 1
-    return photo.pixels[::step, ::step].astype(np.float32) / np.iinfo(photo.pixels.dtype).max
-
-
-def arrangement(glances: list[np.ndarray]) -> tuple[list[int], int]:
-    """The frames' numbers from dark to bright, and that of the middle one or of the better exposed of two."""
-    order = sorted(range(len(glances)), key=lambda i: (glances[i].mean(), zlib.crc32(glances[i].tobytes())))
-    middles = order[(len(order) - 1) // 2 : len(order) // 2 + 1]
-    return order, max(middles, key=lambda index: np.exp(-np.square(glances[index] - 0.5) / 0.18).mean())
-
-
-def calibrated(photos: Sequence[Photo], factor: int, stops: Sequence[float] | None, reference: int | None) -> Bracket:
-    """`stops` and `reference` follow the order of `photos`."""
-    _check_alike(photos)
-    order, usual = arrangement([glance(photo) for photo in photos])
-    photos = [photos[index] for index in order]
-    proxies, clipped = map(list, zip(*parallel_map(lambda photo: _proxy(photo, factor), photos), strict=True))
-
-    def compare(index: int) -> tuple[np.ndarray, float, np.ndarray]:
-        dark, bright = proxies[index - 1], np.maximum(proxies[index], clipped[index])
-        matrix, likeness = find_homography(dark, proxies[index])
-        overlap = warp(np.full(dark.shape[:2], 255, np.uint8), matrix, cv2.BORDER_CONSTANT) == 255
-        return matrix, likeness, matching_codes(dark, warp(bright, matrix), overlap)
-
-    moves, likeness, matches = (list(x) for x in zip(*parallel_map(compare, range(1, len(photos))), strict=True))
-    _check_one_scene(photos, likeness)
-    response, steps = _calibrate(photos, matches, None if stops is None else [stops[i] for i in order])
-
-    middle = order.index(usual if reference is None else reference)
-    for index in np.flatnonzero(steps[:middle] > _WIDE_STEP):
-        if photos[index].pixels.dtype == np.uint8:
-            photos[index] = _muted_shadows(photos[index])
-            proxies[index] = shrunk(photos[index].pixels, factor)
+def _from_reference(pairs: list[_Pair], reference: int) -> list[np.ndarray]:
     from_darkest = [np.eye(3)]
-    for move in moves:
-        from_darkest.append(move @ from_darkest[-1])
-    homographies = [matrix @ np.linalg.inv(from_darkest[middle]) for matrix in from_darkest]
-    levels = np.concatenate([[0], np.cumsum(steps.clip(0))])
-    exposures = (2 ** (levels - levels[middle])).tolist()
-    return Bracket(
-        photos, proxies, brightest_channel(clipped[middle]), factor, middle, exposures, homographies, response
-    )
+    for pair in pairs:
+        from_darkest.append(pair.homography @ from_darkest[-1])
+    return [matrix @ np.linalg.inv(from_darkest[reference]) for matrix in from_darkest]
+
+
+def calibrated(photos: Sequence[Photo], stops: Sequence[float] | None, reference: int | None) -> Bracket:
+    """`stops` and `reference` follow the order of `photos`."""
+    check_alike(photos)
+    thumbnails = [_thumbnail(photo) for photo in photos]
+    known = [photo.exposure for photo in photos] if stops is None else [2.0**stop for stop in stops]
+    order = dark_to_bright(thumbnails, known)
+    middle = order.index(choose_reference(thumbnails, known) if reference is None else reference)
+    photos = [photos[index] for index in order]
+
+    height, width = photos[0].pixels.shape[:2]
+    factor = min(math.ceil(math.sqrt(height * width / PROXY_PIXELS)), height, width)
+    adapter = Adapter.of(photos, middle)
+    tables = [adapter.table(photo) for photo in photos]
+    views = parallel_map(lambda index: _view(photos[index], tables[index], factor), range(len(photos)))
+    pairs = parallel_map(lambda index: _compared(views[index - 1], views[index]), range(1, len(photos)))
+    _check_one_scene(photos, pairs)
+
+    fit = fit_exposures(photos, [pair.matches for pair in pairs], None if stops is None else [stops[i] for i in order])
+    levels = np.concatenate([[0], np.cumsum(fit.steps.clip(0))])
+    frames = []
+    for photo, table, level in zip(photos, tables, levels - levels[middle], strict=True):
+        light = fit.table(np.iinfo(photo.pixels.dtype).max + 1) if table is None else table
+        frames.append(Frame(photo.pixels, light, float(2**level), alpha=photo.alpha))
+    isos = [photo.iso or 0 for photo in photos]
+    for frame, shot in zip(frames, measured_shots(frames, isos if all(isos) else [1] * len(isos)), strict=True):
+        frame.shot = shot
+    return Bracket(frames, middle, factor, _from_reference(pairs, middle), adapter)

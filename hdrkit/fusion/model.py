@@ -1,123 +1,217 @@
-"""TransU-Fusion around a classical merge, of which it corrects the weights and the result."""
+"""The networks of `fuse`, with the arithmetic around them. Untrained, they give the classical merge."""
+
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hdrkit.fusion.response import LEAST_BLOWN
-from hdrkit.nets.config import FusionConfig
+from hdrkit.fusion import blend
+from hdrkit.fusion.prior import Prior, blurred, prior
+from hdrkit.fusion.response import GAMMA
+from hdrkit.nets.fusion_config import FusionConfig
+from hdrkit.nets.refiner import Refiner
 from hdrkit.nets.transu import TransUFusion
-from hdrkit.runtime.weights import Model
+from hdrkit.runtime.model import Input, Model
 
 TOE = 1.2e-3  # Where the mu-law turns linear, in units of the reference's white, for a step of 2 to 3 stops.
 
-
-def _blurred(x: Tensor) -> Tensor:
-    """A 3 px binomial blur of the last two axes of four."""
-    x = F.pad(x, (1, 1, 1, 1), mode="replicate")
-    x = torch.add(x[..., :-2] + x[..., 2:], x[..., 1:-1], alpha=2)
-    return torch.add(x[..., :-2, :] + x[..., 2:, :], x[..., 1:-1, :], alpha=2).div_(16)
-
-
-def filled(values: Tensor, weight: Tensor) -> Tensor:
-    """Values spread from where they have weight to where they have none, through a pyramid. Zero if none has any."""
-    levels = [F.avg_pool2d(torch.cat([values * weight, weight], 1), 2, ceil_mode=True)]
-    while max(levels[-1].shape[2:]) > 2:
-        levels.append(F.avg_pool2d(levels[-1], 2, ceil_mode=True))
-    result = torch.zeros_like(levels[-1][:, :-1])
-    for level in reversed(levels):
-        result = F.interpolate(result, level.shape[2:], mode="bilinear")
-        result = (level[:, :-1] + 0.03 * result) / (level[:, -1:] + 0.03)
-    return F.interpolate(result, values.shape[2:], mode="bilinear")
+_INPUTS = 14
+_OUTPUTS = {"trust": 3, "offset": 3, "by_edge": 3, "by_tint": 1, "highlight": 3, "tolerance": 2, "to_middle": 3}
+# What one unit of an output changes the logarithm of its quantity by.
+_TRUST_GAIN, _OFFSET_GAIN, _HIGHLIGHT_GAIN, _TOLERANCE_GAIN = 3.0, 0.2, 1.0, 2.0
+_LOG_ODDS, _LOG_CHANGE = (-30.0, 9.0), (-5.0, 5.0)
+_OFFSET_REACH = 4  # Pixels of the proxy.
+_LARGEST_FACTOR = 7.0  # That training has shown.
+_FACTS = 3  # For the refiner: see `FusionModel.refine`.
 
 
-def classical(codes: Tensor, radiance: Tensor, seen: Tensor, exposures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The merge without a network: each frame's candidate radiance, its log weight and its mismatch.
+class Weighing(NamedTuple):
+    """What the network decides on the proxy. Two channels are the short and the long frame's."""
 
-    A frame counts by its exposure, while it is unclipped and agrees with the reference. Where the reference is
-    blown and the short frame shows something that has moved there, the highlight is filled in from around it.
-    """
-    exposures = exposures[:, :, None, None, None]
-    common_white, darker = 0.95 / exposures.clamp_min(1), exposures.clamp_max(1)
-    mismatch = radiance.minimum(common_white).mul_(darker).sqrt_()
-    mismatch -= radiance[:, 1:2].minimum(common_white).mul_(darker).sqrt_()
-    # Cameras bleach strong highlights, so the brighter one is, the less a blown reference says of its channels.
-    blown = ((codes[:, 1] - 0.96) / 0.03).clamp(0, 1)
-    any_blown, peak = blown.amax(1, keepdim=True), radiance[:, 0].amax(1, keepdim=True)
-    least = LEAST_BLOWN * radiance[:, 1] / peak.clamp_min(1)
-    lacking = (least.sqrt() - radiance[:, 0].sqrt()).relu() * (3 * darker[:, 0]).sqrt()
-    error = mismatch.square()
-    error[:, 0] = error[:, 0].lerp(lacking.square() + mismatch[:, 0].relu().square(), any_blown)
-    doubt = _blurred(_blurred(error.mean(2)))[:, :, None] / (0.03**2 * darker.sqrt())
-    unclipped = ((0.99 - codes.amax(2, keepdim=True)) / 0.1).clamp(0, 1).square()
-    unclipped[:, 0] = unclipped[:, 0].clamp_min(0.05)
-    unclipped[:, 2] *= unclipped[:, 1]
-    weights = exposures**0.7 * unclipped * seen / (1 + doubt * doubt) ** 2
-    weights += weights.new_tensor([3e-5, 1e-3, 1e-5])[:, None, None, None]
-
-    known = any_blown * seen[:, 0] * (1 - 3 * _blurred(doubt[:, 0])).relu()
-    around = filled(radiance[:, 0].clamp_min(0.05).log(), known)
-    # Channels that have not clipped set the level, and the surroundings only the colour.
-    level = ((1 - blown) * (radiance[:, 1].clamp_min(0.05).log() - around)).sum(1, keepdim=True)
-    highlight = (around + level.clamp_max(0) / ((1 - blown).sum(1, keepdim=True) + 0.2)).exp()
-    candidates = radiance.clone()
-    candidates[:, 1] += blown * (highlight - radiance[:, 1]).relu()
-    candidates[:, 0] += any_blown * (least - radiance[:, 0]).relu()
-    return candidates, weights.log() - 30 * (1 - seen), mismatch * seen
-
-
-def classical_merge(planes: Tensor, exposures: Tensor) -> tuple[Tensor, Tensor]:
-    """What `FusionModel` returns, without the network."""
-    codes, radiance, seen = planes.split([3, 3, 1], 2)
-    candidates, logits, _ = classical(codes, radiance, seen, exposures)
-    shares = logits.softmax(1)
-    return (shares * candidates).sum(1), shares[:, :, 0]
+    odds: Tensor
+    tolerance: Tensor
+    highlight: Tensor
+    correction: Tensor  # A gain on the merge, above a toe.
 
 
 class FusionModel(Model):
-    """The network with its input and output coding. Untrained, it returns the classical merge."""
+    """Either preset. `build` gives the right one."""
 
     kind = "fuse"
     config_type = FusionConfig
+    net: TransUFusion
+
+    @classmethod
+    def build(cls, config: FusionConfig) -> Any:
+        return (GuidedFusion if config.guided else PaperFusion)(config)
+
+    @classmethod
+    def upgraded(cls, config: dict[str, Any]) -> dict[str, Any]:
+        return config if config["guided"] else config | {"refiner_widths": (), "refiner_depths": ()}
+
+    def predict(self, inputs: Tensor) -> Tensor:
+        """TransU-Fusion's output for (batch, 3 frames, channels, height, width), of any size."""
+        height, width = inputs.shape[3:]
+        multiple = self.net.multiple
+        rows, columns = ((side + multiple - 1) // multiple * multiple for side in (height, width))
+        frames = (F.pad(frame, (0, columns - width, 0, rows - height), mode="replicate") for frame in inputs.unbind(1))
+        with self.precision():
+            output = self.net([frame.contiguous(memory_format=torch.channels_last) for frame in frames])
+        return output.narrow(2, 0, height).narrow(3, 0, width).float().contiguous()
+
+
+def coded(light: Tensor) -> Tensor:
+    return (light.clamp(1e-8, 1.0).log() / GAMMA).exp()
+
+
+def corrected(merge: Tensor, correction: Tensor) -> Tensor:
+    return (merge + TOE) * correction - TOE
+
+
+def places(exposures: Tensor) -> tuple[Tensor, Tensor]:
+    """The `place` of `blend.add` for a triple's short and its long frame."""
+    short, one, long = exposures.unbind(1)
+    return torch.stack([one, one, short], 1), torch.stack([0 * one, one, long], 1)
+
+
+def merged_triple(
+    radiance: Tensor, peak: Tensor, exposures: Tensor, weighing: Weighing
+) -> tuple[Tensor, Tensor, list[Tensor]]:
+    """The merge of three levelled frames, how usable it is, and the short and then the long frame's share."""
+    merge, usable = blend.begin(radiance[:, 1], peak[:, 1], weighing.highlight)
+    shares = []
+    for side, place in enumerate(places(exposures)):
+        odds, tolerance = weighing.odds[:, side, None], weighing.tolerance[:, side, None]
+        frame = radiance[:, 2 * side], peak[:, 2 * side]
+        merge, usable, share = blend.add(merge, usable, *frame, merge.new_ones(()), odds, tolerance, place)
+        shares.append(share)
+    return merge, usable, shares
+
+
+def _with_middle(sides: Tensor, middle: Tensor) -> Tensor:
+    return torch.stack([sides[:, 0], middle, sides[:, 1]], 1)
+
+
+def _log(radiance: Tensor) -> Tensor:
+    return (radiance.clamp_min(-TOE / 2) + TOE).log()
+
+
+def _box_mean(x: Tensor, reach: int) -> Tensor:
+    side = 2 * reach + 1
+    return F.avg_pool2d(F.avg_pool2d(F.pad(x, (reach,) * 4, mode="replicate"), (side, 1), 1), (1, side), 1)
+
+
+class GuidedFusion(FusionModel):
+    """TransU-Fusion corrects the classical merge's weights on a proxy, and a refiner denoises at full size."""
 
     def __init__(self, config: FusionConfig) -> None:
         super().__init__(config)
-        self.net = TransUFusion(config, 10, 10) if config.guided else TransUFusion(config, 6, 3)
-        if config.guided:
-            for parameter in self.net.head.parameters():
-                nn.init.zeros_(parameter)
+        self.net = TransUFusion(config, _INPUTS, sum(_OUTPUTS.values()))
+        for parameter in self.net.head.parameters():
+            nn.init.zeros_(parameter)
+        self.refiner = Refiner(config.refiner_widths, config.refiner_depths, _FACTS)
 
-    def _predict(self, inputs: Tensor) -> Tensor:
-        height, width = inputs.shape[3:]
-        padding = (0, -width % self.net.multiple, 0, -height % self.net.multiple)
-        frames = [F.pad(frame, padding, mode="replicate") if any(padding) else frame for frame in inputs.unbind(1)]
-        with self.precision():
-            output = self.net([frame.contiguous(memory_format=torch.channels_last) for frame in frames])
-        return output[..., :height, :width].float().contiguous()
+    def stages(self) -> dict[str, list[Input]]:
+        def picture(*channels: int) -> Input:
+            return Input(torch.rand(1, *channels, 88, 104), (len(channels) + 1, len(channels) + 2))
 
-    def forward(self, planes: Tensor, exposures: Tensor) -> tuple[Tensor, Tensor]:
-        """Radiance (batch, 3, height, width) and the frames' shares of it, from batches of `triple.pack`."""
-        codes, radiance, seen = planes.split([3, 3, 1], 2)
-        candidates, logits, mismatch = classical(codes, radiance, seen, exposures)
-        shares = logits.softmax(1)
-        if not self.config.guided:
-            shortest = exposures[:, :1, None, None]
-            inputs = torch.cat([codes, radiance * shortest[..., None]], 2)
-            return self._predict(inputs).sigmoid() / shortest, shares[:, :, 0]
+        colour, plane, triple = (lambda: picture(3)), (lambda: picture(1)), Input(torch.tensor([[0.25, 1, 4]]))
+        return {
+            "weigh": [picture(3, 6), picture(6), triple, Input(torch.ones(1, 1))],
+            "begin": [colour(), plane(), colour()],
+            "add": [colour(), plane(), colour(), plane(), colour(), plane(), plane(), Input(torch.ones(1, 3))],
+            "refine": [colour(), colour(), plane(), plane(), Input(torch.ones(1, _FACTS))],
+        }
 
-        start = ((shares * candidates).sum(1) + TOE).log()
-        cues = (12 * mismatch).tanh()
-        cues[:, 1] = (4 * (start - _blurred(start))).tanh()
-        inputs = torch.cat([3 * codes - 1.5, 0.5 * (candidates + TOE).log() + 1, cues, 2 * shares + seen - 1.5], 2)
-        trust, offset, by_edge, by_tint = self._predict(inputs).split([3, 3, 3, 1], 1)
+    begin, add = staticmethod(blend.begin), staticmethod(blend.add)
 
-        shares = (logits + 3 * trust[:, :, None]).softmax(1)
-        merged = ((shares * candidates).sum(1) + TOE).log()
+    @staticmethod
+    def _inputs(planes: Tensor, exposures: Tensor, factor: Tensor, start: Prior) -> Tensor:
+        """Each frame's channels for the network, all scaled to about -2..2."""
+        radiance, peak, variance, seen = planes.split([3, 1, 1, 1], 2)
+        highlight = start.log_highlight.exp()
+        classical = Weighing(start.log_odds.exp(), start.tolerance, highlight, highlight)
+        merge, _, (short, long) = merged_triple(radiance, peak, exposures, classical)
+        shares = torch.stack([short * (1 - long), (1 - short) * (1 - long), long], 1)
+        candidates = _with_middle(radiance[:, ::2], blend.begin(radiance[:, 1], peak[:, 1], highlight)[0])
+        detail = _log(merge) - blurred(_log(merge))
+        log_factor = factor.clamp_max(_LARGEST_FACTOR).log()[:, :, None, None].expand_as(short)
+        level = radiance.mean(2, keepdim=True).relu() + TOE
+        channels = [
+            3 * coded(radiance * exposures[:, :, None, None, None]) - 1.5,
+            0.5 * _log(candidates) + 1,
+            _with_middle(12 * start.mismatch, 4 * detail).tanh(),
+            2 * shares + seen - 1.5,
+            0.3 * (variance / (level * level)).log() + 1.5,
+            2 * blend.unclipped(peak) - 1,
+            _with_middle(0.5 * (start.doubt[:, :, None] + 0.05).log(), log_factor - 1),
+            0.5 * exposures.log()[:, :, None, None, None].expand_as(peak),
+        ]
+        return torch.cat(channels, 2)
+
+    @staticmethod
+    def _correction(merge: Tensor, usable: Tensor, radiance: Tensor, outputs: dict[str, Tensor]) -> Tensor:
         # Scaling the merge's own fine detail is an easy way to denoise it and to restore subsampled colour.
-        detail = merged - _blurred(merged)
+        logs = _log(merge)
+        detail = logs - blurred(logs)
         edge = detail.mean(1, keepdim=True)
-        residual = 0.2 * offset + by_edge * edge + by_tint * (detail - edge)
-        # What every frame shows as plain white or plain black is left as it is.
-        informed = ((1 - codes[:, 0].amin(1, keepdim=True)) * 50).clamp(0, 1)
-        informed = informed * (_blurred(codes.amax((1, 2))[:, None]) * 1000).clamp(0, 1)
-        return (merged + informed * residual.clamp(-5, 5)).exp() - TOE, shares[:, :, 0]
+        # An offset may mend detail, but never shifts the level or the tint of an area.
+        offset = outputs["offset"] - _box_mean(outputs["offset"], _OFFSET_REACH)
+        change = _OFFSET_GAIN * offset + outputs["by_edge"] * edge + outputs["by_tint"] * (detail - edge)
+        # Under coloured light one channel clips, and the middle still holds the others best.
+        middle = radiance[:, 1]
+        to_middle = outputs["to_middle"] * blend.unclipped(middle) * (_log(middle) - logs).tanh()
+        # What no frame shows, and what all show as black, is left as it is.
+        not_black = (blurred(radiance.amax(1).amax(1, keepdim=True)) * (10 / TOE)).clamp(0, 1)
+        return (not_black * ((10 * usable).clamp_max(1) * change + to_middle).clamp(*_LOG_CHANGE)).exp()
+
+    def weigh(self, planes: Tensor, highlights: Tensor, exposures: Tensor, factor: Tensor) -> tuple[Tensor, ...]:
+        """The fields of a `Weighing`, from a batch of `Triple`."""
+        radiance, peak, _, seen = planes.split([3, 1, 1, 1], 2)
+        start = prior(planes, highlights, exposures, factor)
+        predicted = self.predict(self._inputs(planes, exposures, factor, start))
+        outputs = dict(zip(_OUTPUTS, predicted.split(list(_OUTPUTS.values()), 1), strict=True))
+        trust = _TRUST_GAIN * (outputs["trust"][:, ::2] - outputs["trust"][:, 1:2])
+        odds = (start.log_odds + trust).clamp(*_LOG_ODDS).exp() * seen[:, ::2, 0]
+        tolerance = start.tolerance * (_TOLERANCE_GAIN * outputs["tolerance"]).clamp(*_LOG_CHANGE).exp()
+        highlight = (start.log_highlight + (_HIGHLIGHT_GAIN * outputs["highlight"]).clamp(*_LOG_CHANGE)).exp()
+        highlight = highlight.minimum(1 / exposures[:, :1, None, None])
+        merge, usable, _ = merged_triple(radiance, peak, exposures, Weighing(odds, tolerance, highlight, highlight))
+        return odds, tolerance, highlight, self._correction(merge, usable, radiance, outputs)
+
+    def refine(self, merge: Tensor, correction: Tensor, deviation: Tensor, grain: Tensor, facts: Tensor) -> Tensor:
+        """The merge, corrected and denoised. Its sides are multiples of the refiner's.
+
+        The refiner reads the square root of the light above a pedestal, in which shot noise is even. `deviation`
+        is the noise of that root, and `grain` the share of its colourless part to leave in.
+        `facts` is (batch, 3): the pedestal, 1 for demosaiced RAW, and the proxy's factor.
+        """
+        pedestal, mosaic, factor = facts.split(1, 1)
+        described = torch.cat(
+            [0.5 * pedestal.log() + 3, 2 * mosaic - 1, factor.clamp_max(_LARGEST_FACTOR).log() - 1], 1
+        )
+        pedestal = pedestal[:, :, None, None]
+        root = ((merge + TOE) * correction + (pedestal - TOE)).clamp_min(1e-12).sqrt()
+        with self.precision():
+            noise = self.refiner(root, deviation, described)
+        root = root - noise + grain * noise.mean(1, keepdim=True)
+        # Training keeps what falls below black, so that it has a gradient.
+        return root * root - pedestal if self.training else (root * root - pedestal).relu()
+
+
+class PaperFusion(FusionModel):
+    """TransU-Fusion as in its paper: it draws the radiance itself, at full size, from frames that are not aligned."""
+
+    def __init__(self, config: FusionConfig) -> None:
+        super().__init__(config)
+        self.net = TransUFusion(config, 6, 3)
+
+    def stages(self) -> dict[str, list[Input]]:
+        return {"draw": [Input(torch.rand(1, 3, 3, 88, 104), (3, 4)), Input(torch.tensor([[0.25, 1, 4]]))]}
+
+    def draw(self, light: Tensor, exposures: Tensor) -> Tensor:
+        """Radiance, with the middle's white at 1, from (batch, 3 frames, 3, height, width) of the frames' own light."""
+        exposures = exposures[:, :, None, None, None]
+        inputs = torch.cat([coded(light), light * exposures[:, :1] / exposures], 2)
+        return self.predict(inputs).sigmoid() / exposures[:, 0]

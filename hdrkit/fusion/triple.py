@@ -1,46 +1,104 @@
-"""What the network merges: a reference between a shorter and a longer exposure, aligned to it."""
+"""What the network weighs: the merge so far, between a shorter and a longer exposure that are aligned to it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from hdrkit.color.primaries import brightest_channel
 from hdrkit.fusion.flow import align, inside, sample
-from hdrkit.fusion.response import Response
+from hdrkit.fusion.frame import CLIPPED, LEAST_BLOWN, Frame, shrunk
+from hdrkit.fusion.levelling import levelling_gain
+from hdrkit.fusion.smoothing import bridged
+
+_OPAQUE = 0.99
+_DIMMEST_HIGHLIGHT = 0.05  # Bounds the logarithm of a channel in a strongly coloured highlight.
+_UNSEEN_HIGHLIGHT = 0.4  # How far up the short frame's stops a highlight is taken to lie if none shows.
+
+
+@dataclass
+class Middle:
+    """The merge so far, as a proxy (see `Frame.proxy`) with the variance of its full-size pixels."""
+
+    proxy: np.ndarray
+    variance: np.ndarray
+
+    @classmethod
+    def of(cls, frame: Frame, proxy: np.ndarray) -> "Middle":
+        return cls(proxy, _variance(frame, proxy))
 
 
 @dataclass
 class Side:
-    """A frame beside the reference. `exposure` is relative to it, and `at` is where each of its pixels was found."""
+    """A frame's proxy, aligned to the middle. `exposure` is relative to that, and `gain` levels the frame with it."""
 
-    codes: np.ndarray
+    proxy: np.ndarray
+    alike: np.ndarray  # The proxy of the frame as the middle would show it, with each pixel clipped at that white.
+    variance: np.ndarray
     exposure: float
-    at: np.ndarray
+    positions: np.ndarray  # Where in the frame's own proxy each pixel was found.
+    seen: np.ndarray  # 1 where the frame shows the scene.
+    gain: np.ndarray
+
+    def levelled(self, proxy: np.ndarray) -> np.ndarray:
+        return proxy[..., :3] * self.gain / np.float32(self.exposure)
 
 
-def aligned_side(
-    reference: np.ndarray, codes: np.ndarray, exposure: float, homography: np.ndarray, response: Response
-) -> Side:
-    """A frame brought onto the linear `reference`, whose white is 1."""
-    at = align(reference, response.decode(codes) / exposure, homography, min(1, 1 / exposure), max(1, 1 / exposure))
-    # OpenCV resamples four channels much faster than three.
-    warped = sample(cv2.cvtColor(codes, cv2.COLOR_RGB2RGBA), at)
-    return Side(cv2.cvtColor(warped, cv2.COLOR_RGBA2RGB).clip(0, 1), exposure, at)
+class Triple(NamedTuple):
+    """The arguments of `FusionModel.weigh`, without their batch axis. Light is 1 at the middle's white."""
+
+    planes: np.ndarray  # (3 frames, 6, height, width): radiance, the frame's own peak, variance, seen.
+    # (6, height, width): the logarithm of what may lie behind the middle's blown parts, and the short frame's `alike`.
+    highlights: np.ndarray
+    exposures: np.ndarray  # (3,)
+    factor: np.ndarray  # (1,): how many times smaller than the frames the planes are.
 
 
-def pack(
-    short: Side | None, codes: np.ndarray, linear: np.ndarray, long: Side | None, response: Response
-) -> tuple[np.ndarray, np.ndarray]:
-    """(frame, 7, height, width) planes, and the three exposures.
+def _variance(frame: Frame, proxy: np.ndarray) -> np.ndarray:
+    level = cv2.transform(proxy, np.array([[1, 1, 1, 0]], np.float32) / 3)
+    return frame.variance(cv2.blur(level, (3, 3)))
 
-    The planes are the paper's six channels, codes and radiance, and a mask of where the frame shows the scene.
-    A missing frame is the reference again, masked out.
-    """
-    planes = np.zeros((3, 7, *codes.shape[:2]), np.float32)
-    planes[:, :3], planes[:, 3:6], planes[1, 6] = codes.transpose(2, 0, 1), linear.transpose(2, 0, 1), 1
+
+def aligned_side(middle: Middle, frame: Frame, factor: int, exposure: float, homography: np.ndarray) -> Side:
+    """`homography` leads from the middle's pixels to those of the frame's proxy."""
+    proxy = frame.proxy(factor)
+    # A lamp smaller than a pixel of the proxy gives the same mean in two frames only if it clips alike in both.
+    alike = frame.clipped_at(exposure).proxy(factor) if exposure < 1 else proxy
+    positions = align(middle.proxy, alike, exposure, homography)
+    warped, seen = sample(proxy, positions), inside(positions)
+    alike = sample(alike, positions) if exposure < 1 else warped
+    if frame.alpha is not None:
+        coverage = shrunk(frame.alpha, factor) / np.float32(np.iinfo(frame.alpha.dtype).max)
+        seen *= sample(coverage, positions, cv2.INTER_LINEAR) > _OPAQUE
+    gain = levelling_gain(middle.proxy, warped, exposure, seen)
+    return Side(warped, alike, _variance(frame, warped) / np.float32(exposure**2), exposure, positions, seen, gain)
+
+
+def _highlight(middle: Middle, short: Side | None) -> np.ndarray:
+    """Highlights carried across whatever hides them in the short frame, from around it."""
+    own = middle.proxy[..., :3]
+    level = brightest_channel(own)
+    if short is None or level.max() < CLIPPED:
+        return np.zeros_like(own)
+    radiance = short.levelled(short.proxy)
+    shown = (level > CLIPPED) & (short.seen > 0) & (brightest_channel(LEAST_BLOWN * own - radiance) < 0)
+    shown &= brightest_channel(radiance) > CLIPPED
+    known = cv2.erode(shown.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(np.float32)
+    guess = np.float32(-_UNSEEN_HIGHLIGHT * np.log(short.exposure))
+    return bridged(cv2.log(np.maximum(radiance, _DIMMEST_HIGHLIGHT)) - guess, known) + guess
+
+
+def pack(short: Side | None, middle: Middle, long: Side | None, factor: int) -> Triple:
+    """A missing frame is the middle again, unseen."""
+    planes = np.empty((3, 6, *middle.variance.shape), np.float32)
+    planes[:, :4], planes[:, 4], planes[:, 5] = middle.proxy.transpose(2, 0, 1), middle.variance, 0
+    planes[1, 5] = 1
     for index, side in ((0, short), (2, long)):
         if side:
-            planes[index, :3] = side.codes.transpose(2, 0, 1)
-            planes[index, 3:6] = response.decode(side.codes).transpose(2, 0, 1) / side.exposure
-            planes[index, 6] = inside(side.at)
-    return planes, np.array([short.exposure if short else 1, 1, long.exposure if long else 1], np.float32)
+            planes[index, :3] = side.levelled(side.proxy).transpose(2, 0, 1)
+            planes[index, 3:] = side.proxy[..., 3], side.variance, side.seen
+    exposures = np.array([short.exposure if short else 1, 1, long.exposure if long else 1], np.float32)
+    alike = short.levelled(short.alike) if short else middle.proxy[..., :3]
+    highlights = np.concatenate([x.transpose(2, 0, 1) for x in (_highlight(middle, short), alike)])
+    return Triple(planes, highlights, exposures, np.array([factor], np.float32))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hdrkit.nets.config import FusionConfig
+from hdrkit.nets.fusion_config import FusionConfig
 from hdrkit.nets.swin import RSTB
 
 

@@ -9,16 +9,23 @@ from hdrkit.color.transfer import MU
 from hdrkit.errors import HdrkitError
 
 PERCEPTUAL_WEIGHT = 0.01
+_CLEAN = 0.01  # An error of 40 dB.
 
 
 def compressed(radiance: Tensor, toe: Tensor | float) -> Tensor:
-    """Equation 6, the mu-law, of radiance whose white is `MU` times `toe`."""
-    return (radiance / toe).clamp_min(-0.9).log1p() / math.log1p(MU)
+    """Equation 6, the mu-law, of radiance whose white is `MU` times `toe`. It goes on gently below zero."""
+    level = radiance / toe
+    return (level.relu().log1p() + level.clamp(-MU, 0) / (1 - level.clamp(-MU, 0)).sqrt()) / math.log1p(MU)
 
 
 def pixel_loss(result: Tensor, truth: Tensor) -> Tensor:
     """Equation 8: the L2 norm of each picture's error. The floor keeps clean crops from outweighing ghosts."""
-    return ((result - truth).square().mean((1, 2, 3)) + 1e-4).sqrt().mean() - 1e-2
+    return ((result - truth).square().mean((1, 2, 3)) + _CLEAN**2).sqrt().mean() - _CLEAN
+
+
+def decibel_loss(result: Tensor, truth: Tensor) -> Tensor:
+    """Between `pixel_loss` and PSNR: pictures that nothing could mend do not drown out the others."""
+    return (((result - truth).square().mean((1, 2, 3)) / _CLEAN**2 + 0.5) ** 0.2).mean() * 2.5 * _CLEAN
 
 
 class Perceptual(nn.Module):

@@ -5,147 +5,140 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hdrkit.color.primaries import luminance
+from hdrkit.color.primaries import brightest_channel, luminance
 from hdrkit.fusion.flow import pixel_grid, sample
-from hdrkit.fusion.response import Response
-from hdrkit.training.fusion.camera import Camera
-from hdrkit.training.scenes import key, random_view, smooth_noise
+from hdrkit.fusion.frame import Frame, shrunk
+from hdrkit.fusion.noise import measured_shots
+from hdrkit.training.fusion.camera import Camera, random_camera
+from hdrkit.training.fusion.chance import Among, Between, Normal, happens
+from hdrkit.training.fusion.motion import Figure, moved, rigid, rippled, smeared
+from hdrkit.training.fusion.views import Material
+from hdrkit.training.scenes import smooth_noise
 
-_MARGIN = 16
+SHORT, REFERENCE, LONG = range(3)
+_MARGIN = 8  # Lengths are in pixels of the proxy.
+_BRIGHTEST = 200.0
+
+# A view is one part of a picture, so it may be far darker or brighter than the whole.
+_LOG_KEY = Among({Normal(-2.1, 0.6): 0.5, Normal(-4.1, 0.9): 0.35, Normal(-0.7, 0.6): 0.15})
+_BLOWN_SHARE, _BLOWN_QUANTILE = 0.3, Between(0.6, 0.97)
+_CROSSTALK = 0.04  # No real colour leaves a channel empty.
+_CAST, _GREY_SHARE = 0.08, 0.03
+_FIGURES = Among({0: 0.25, 1: 0.55, 2: 0.2})
+_STOPS = Among({Between(0.2, 1.2): 0.15, Between(1.2, 1.9): 0.07, Between(1.9, 3.1): 0.6, Between(3.1, 6): 0.18})
+_STOP_JITTER, _FITTED_EXPOSURE = Normal(0, 0.08), Normal(1, 0.004)
+_MISSING = Among({-1: 0.7, SHORT: 0.18, LONG: 0.12})
+
+_SHAKE = Among({0: 0.12, Between(0.3, 1): 0.88})
+_TURN, _SHIFT, _ZOOM, _PARALLAX, _HOMOGRAPHY_ERROR = 0.6, 3.0, 0.003, Between(0, 0.8), 0.3
+_TIME = Between(0.5, 1.3)
+_RIPPLE_SHARE = 0.12
+_LINEAR_BELOW = Between(-1.5, 0.5)  # log10. Above this light, resampling works on logarithms, which do not ring.
+
+_UNSTEADY_SHARE = 0.35
+_LIGHT_DRIFT, _COLOUR_DRIFT, _LOCAL_TONE, _LOCAL_TONE_WINDOW = 0.06, 0.03, Normal(-0.03, 0.05), (31, 31)
+_FLARE = Among({0: 0.6, Between(0, 0.02): 0.4})  # Of the mean light.
+_BLUR_SHARE, _BLUR = 0.3, 2.0  # A shaken frame, and its path in its own pixels.
 
 
 @dataclass
 class Bracket:
-    """Codes of the short, reference and long frames, with what a fit would find out about them."""
+    """The short, reference and long frames, with what calibration would find out about them.
 
-    frames: list[np.ndarray | None]
-    exposures: list[float]
+    `truth` is BT.709 radiance, which `to_bt709` takes the frames' light to. `homographies` lead between proxies.
+    """
+
+    frames: list[Frame | None]
     homographies: list[np.ndarray]
-    response: Response
+    factor: int
     truth: np.ndarray
+    to_bt709: np.ndarray
+    mosaic: bool = False
 
 
-@dataclass
-class _Layer:
-    """Something in front of the background: log radiance and coverage in four channels, and how it moves."""
-
-    picture: np.ndarray
-    centre: np.ndarray
-    velocity: np.ndarray
-    turn: float
-    wobble: float
+def _exposed(light: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    level = np.exp(_LOG_KEY(rng))
+    if happens(_BLOWN_SHARE, rng):
+        level = 1 / np.quantile(brightest_channel(light[::8, ::8]), _BLOWN_QUANTILE(rng))
+    colours = np.full((3, 3), 1 / 3) if happens(_GREY_SHARE, rng) else np.diag(np.exp(rng.normal(0, _CAST, 3)))
+    return cv2.transform(light, level * colours @ ((1 - _CROSSTALK) * np.eye(3) + _CROSSTALK / 3)).clip(0, _BRIGHTEST)
 
 
-def _silhouette(shape: tuple[int, int], centre: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A jointed body, a box such as a vehicle, or foliage."""
-    mask, size, kind = np.zeros(shape, np.uint8), rng.uniform(15, 85), rng.random()
-    if kind < 0.7:
-        axes = rng.uniform(0.2, 0.7, 2) * size
-        cv2.ellipse(mask, tuple(centre.astype(int)), tuple(axes.astype(int)), rng.uniform(0, 180), 0, 360, 255, -1)
-        for _ in range(rng.integers(2, 6)):
-            joints = centre + np.cumsum(rng.normal(0, size, (3, 2)) * [[0.15], [0.6], [0.4]], 0)
-            cv2.polylines(mask, [joints.astype(np.int32)], False, 255, int(size * rng.uniform(0.04, 0.3)) + 1)
-    elif kind < 0.88:
-        cv2.fillConvexPoly(mask, cv2.convexHull((centre + rng.normal(0, size, (6, 2))).astype(np.int32)), 255)
-    else:
-        cv2.circle(mask, tuple(centre.astype(int)), int(1.5 * size), 255, -1)
-        mask[smooth_noise(rng, shape, int(rng.integers(25, 70))) < 0.4] = 0
-    return cv2.GaussianBlur(mask.astype(np.float32) / 255, (0, 0), 0.5 + rng.exponential(0.3))
+def _drifted(light: np.ndarray, factor: int, rng: np.random.Generator) -> np.ndarray:
+    """Light, white balance, flare and a phone's own tone mapping all change from frame to frame."""
+    small = shrunk(luminance(light), factor)
+    surroundings = cv2.blur(small, _LOCAL_TONE_WINDOW) / (small.mean() + 1e-9)
+    gain = np.exp(_LIGHT_DRIFT * smooth_noise(rng, small.shape, 3)) * surroundings.clip(0.2, 20) ** _LOCAL_TONE(rng)
+    gains = gain[..., None] * np.exp(rng.normal(0, _COLOUR_DRIFT, 3)).astype(np.float32)
+    return light * cv2.resize(gains, light.shape[1::-1]) + np.float32(_FLARE(rng) * np.median(small))
 
 
-def _layer(background: np.ndarray, donor: np.ndarray, rng: np.random.Generator) -> _Layer:
-    shape = background.shape[0], background.shape[1]
-    centre = rng.uniform(0.1, 0.9, 2) * shape[::-1]
-    if rng.random() < 0.5:  # In front of the highlights, which is the hard case.
-        centre = np.array(cv2.minMaxLoc(cv2.blur(luminance(background).clip(0, 1.5), (41, 41)))[3]) + rng.normal(
-            0, 25, 2
-        )
-    texture = random_view(donor[len(donor) // 4 :], shape, rng.uniform(0.8, 1.5), rng)  # Below the sky.
-    texture = texture / key(texture)
-    texture = (
-        texture
-        / (1 + texture / rng.uniform(3, 12))
-        * np.exp(rng.normal(0, rng.choice([0.15, 0.15, 0.6]), 3) + rng.normal(rng.choice([-2.2, -2.2, -1]), 0.8))
-    )
-    picture = np.dstack([np.log(texture + 1e-3), _silhouette(shape, centre, rng)]).astype(np.float32)
-    speed = rng.choice([rng.uniform(0.5, 6), rng.uniform(6, 30), rng.uniform(30, 70)], p=[0.25, 0.5, 0.25])
-    return _Layer(
-        picture, centre, speed * rng.normal(0, 0.7, 2), rng.normal(0, 0.25 * min(speed, 30)), min(speed / 6, 4)
-    )
+class _Scene:
+    """A background with figures in front of it, and a hand that holds the camera."""
+
+    def __init__(self, material: Material, shape: tuple[int, int], factor: int, rng: np.random.Generator) -> None:
+        self.factor, self.rng, self.margin = factor, rng, _MARGIN * factor
+        canvas = shape[0] + 2 * self.margin, shape[1] + 2 * self.margin
+        self.background = _exposed(material.view(canvas, factor, rng), rng)
+        self.figures = [
+            Figure.random(self.background, material.view(canvas, factor, rng), factor, rng)
+            for _ in range(int(_FIGURES(rng)))
+        ]
+        self.lift = np.float32(10 ** _LINEAR_BELOW(rng))
+        self.logs = cv2.log(self.background + self.lift)
+        self.grid = pixel_grid(*shape, self.margin, self.margin)
+        self.shake, self.unsteady = _SHAKE(rng), happens(_UNSTEADY_SHARE, rng)
+        self.stirring = (smooth_noise(rng, shape, 3) * 3).clip(0, 1) if happens(_RIPPLE_SHARE, rng) else None
+
+    def _with_figures(self, light: np.ndarray, view: np.ndarray, time: float, slow: bool) -> np.ndarray:
+        for figure in self.figures:
+            light = figure.over(light, view, time, slow, self.rng)
+        return light
+
+    def at_reference(self) -> np.ndarray:
+        inner = self.background[self.margin : -self.margin, self.margin : -self.margin]
+        return self._with_figures(np.ascontiguousarray(inner), self.grid, 0, False)
+
+    def at_another_time(self, slow: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The light, and roughly the homography that leads to its proxy from the reference's."""
+        rng, factor, size = self.rng, self.factor, np.array(self.grid.shape[1::-1])
+        turn, zoom = self.shake * rng.normal(0, _TURN), 1 + self.shake * rng.normal(0, _ZOOM)
+        shift = self.shake * rng.normal(0, _SHIFT, 2)
+        pose = rigid(size / 2 + self.margin, turn, shift * factor, zoom)
+        view = moved(self.grid, pose, self.shake * _PARALLAX(rng) * factor, rng)
+        stirred = view if self.stirring is None else rippled(view, self.stirring, factor, rng)
+        light = (cv2.exp(sample(self.logs, stirred)) - self.lift).clip(0)
+        light = self._with_figures(light, view, _TIME(rng) * rng.choice([-1, 1]), slow and self.unsteady)
+        found = rigid(size / 2 / factor, turn, shift + rng.normal(0, _HOMOGRAPHY_ERROR, 2), zoom)
+        return _drifted(light, factor, rng) if self.unsteady else light, np.linalg.inv(np.vstack([found, [0, 0, 1]]))
 
 
-def _moved(at: np.ndarray, motion: np.ndarray, wobble: float, rng: np.random.Generator) -> np.ndarray:
-    return cv2.transform(at, motion) + np.float32(wobble) * smooth_noise(rng, at.shape, int(rng.integers(2, 6)), 2)
+def _shot(light: np.ndarray, exposure: float, shaken: bool, camera: Camera, rng: np.random.Generator) -> Frame:
+    light = smeared(light, rng.normal(0, _BLUR, 2)) if shaken else light
+    return Frame(camera.shoot(light * np.float32(exposure), rng), camera.table, exposure ** _FITTED_EXPOSURE(rng))
 
 
-def _motion(centre: np.ndarray, degrees: float, shift: np.ndarray, scale: float = 1) -> np.ndarray:
-    return (
-        cv2.getRotationMatrix2D((float(centre[0]), float(centre[1])), degrees, scale) + np.c_[np.zeros((2, 2)), shift]
-    )
-
-
-def _smeared(picture: np.ndarray, path: np.ndarray) -> np.ndarray:
-    reach = int(np.abs(path).max() / 2) + 1
-    kernel = np.zeros((2 * reach + 1,) * 2, np.float32)
-    cv2.line(kernel, tuple((reach - path / 2).round().astype(int)), tuple((reach + path / 2).round().astype(int)), 1)
-    return cv2.filter2D(picture, -1, kernel / kernel.sum())
-
-
-def render_bracket(scenes: list[np.ndarray], shape: tuple[int, int], rng: np.random.Generator) -> Bracket:
-    canvas = shape[0] + 2 * _MARGIN, shape[1] + 2 * _MARGIN
-    zoom = rng.choice([rng.uniform(0.7, 1), 1, rng.uniform(1, 2.5)], p=[0.15, 0.65, 0.2])
-    scene = scenes[rng.integers(len(scenes))]
-    background = random_view(scene, canvas, zoom, rng)
-    background = background * np.exp(
-        rng.normal(rng.choice([-2.05, -2.05, -2.05, -0.9]), 0.55) + rng.normal(0, 0.06, 3)
-    ).astype(np.float32)
-    if rng.random() < 0.04:
-        background = np.repeat(luminance(background)[..., None], 3, 2)
-    layers = [_layer(background, scenes[rng.integers(len(scenes))], rng) for _ in range(rng.choice([0, 1, 1, 1, 2, 2]))]
-    lift = 10 ** rng.uniform(-1.5, 0.5)  # Resampling is linear below this level; above it, logarithms do not ring.
-    logs = cv2.cvtColor(cv2.log(np.minimum(background, 100) + np.float32(lift)), cv2.COLOR_RGB2RGBA)
-
-    camera, stops = (
-        Camera.random(rng),
-        rng.choice([rng.uniform(1, 2), rng.uniform(2, 3), rng.uniform(3, 6.5)], p=[0.15, 0.65, 0.2]),
-    )
-    exposures = [2 ** -(stops + rng.normal(0, 0.1)), 1, 2 ** (stops + rng.normal(0, 0.1))]
-    missing = rng.choice([-1, 0, 2], p=[0.76, 0.1, 0.14])
-    shake, unsteady = (rng.uniform(0.3, 1) if rng.random() < 0.9 else 0), rng.random() < 0.3
-    middle, grid = np.array(shape[::-1]) / 2, pixel_grid(*shape)
-    frames: list[np.ndarray | None] = []
-    homographies = []
-    for index, exposure in enumerate(exposures):
-        time = (index - 1) * rng.uniform(0.5, 1.3) * rng.choice([1, 1, -1])
-        away = abs(index - 1) * shake
-        motion = _motion(middle, away * rng.normal(0, 0.6), away * rng.normal(0, 7, 2), 1 + away * rng.normal(0, 0.003))
-        homographies.append(
-            np.linalg.inv(np.vstack([motion + np.c_[np.zeros((2, 2)), rng.normal(0, 0.4, 2)], [0, 0, 1]]))
-        )
-        if index == missing:
-            frames.append(None)
-            continue
-        view = _moved(grid, motion, away * rng.uniform(0, 0.8), rng) + _MARGIN
-        method = cv2.INTER_LANCZOS4 if away and rng.random() < 0.6 else cv2.INTER_CUBIC
-        light = (np.exp(sample(logs, view, method)[..., :3]) - np.float32(lift)).clip(0)
-        for layer in layers:
-            pose = _motion(layer.centre, time * layer.turn, time * layer.velocity + rng.normal(0, abs(time), 2))
-            drawn = sample(layer.picture, _moved(view, pose, abs(time) * layer.wobble, rng))
-            drawn[..., 3] = drawn[..., 3].clip(0, 1)
-            drawn[..., :3] = np.exp(drawn[..., :3]) * drawn[..., 3:]
-            if unsteady and index == 2:
-                drawn = _smeared(drawn, layer.velocity.clip(-40, 40) * 0.25)
-            light = drawn[..., :3].clip(0) + (1 - drawn[..., 3:]) * light
-        if index == 1:
-            shown = np.sqrt(light.clip(0, 1))
-            truth = (light + camera.sharpened(shown).clip(0, 1) ** 2 - shown**2).clip(0)
-        elif unsteady:  # Light, white balance and a phone's own tone mapping drift, and a long exposure shakes.
-            light = light * np.exp(0.04 * smooth_noise(rng, shape, 3)[..., None] + rng.normal(0, 0.025, 3).astype("f4"))
-            light *= (cv2.blur(luminance(light).clip(0.05, 8), (31, 31))[..., None] / 0.2) ** rng.normal(-0.03, 0.04)
-            light = _smeared(light, rng.normal(0, 1.5, 2)) if index == 2 and rng.random() < 0.4 else light
-        frames.append(camera.shoot(np.ascontiguousarray(light * exposure, np.float32), rng))
-
-    # A fitted response and fitted exposures are never exact.
-    fitted = Response(camera.response.table ** np.float32(1 + rng.normal(0, 0.004)))
-    exposures = [float(exposure ** (1 + rng.normal(0, 0.004))) for exposure in exposures]
-    return Bracket(frames, exposures, homographies, fitted, truth)
+def render_bracket(
+    material: Material,
+    shape: tuple[int, int],
+    factor: int,
+    rng: np.random.Generator,
+    camera: Camera | None = None,
+    whole: bool = False,
+) -> Bracket:
+    """Frames of `shape`, which move as if their proxy were `factor` times smaller. Unless `whole`, one may be None."""
+    scene, camera = _Scene(material, shape, factor, rng), camera or random_camera(rng)
+    stops, missing = _STOPS(rng), -1 if whole else _MISSING(rng)
+    shaken = rng.choice([REFERENCE, LONG, LONG]) if scene.unsteady and happens(_BLUR_SHARE, rng) else None
+    truth = scene.at_reference()
+    frames: list[Frame | None] = [None, _shot(truth, 1, shaken == REFERENCE, camera, rng), None]
+    homographies = [np.eye(3)] * 3
+    for index in (SHORT, LONG):
+        if index != missing:
+            light, homographies[index] = scene.at_another_time(slow=index == LONG)
+            exposure = 2 ** ((index - REFERENCE) * abs(stops + _STOP_JITTER(rng)))
+            frames[index] = _shot(light, exposure, shaken == index, camera, rng)
+    taken = [frame for frame in frames if frame]
+    for frame, shot in zip(taken, measured_shots(taken, [1] * len(taken)), strict=True):
+        frame.shot = shot
+    return Bracket(frames, homographies, factor, camera.ideal(truth), camera.to_bt709, camera.mosaic)

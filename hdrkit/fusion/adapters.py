@@ -1,0 +1,61 @@
+"""From each kind of file to frames whose light clips at 1 in every channel, and from their merge to BT.709."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hdrkit.errors import HdrkitError
+from hdrkit.io.pictures import Photo
+from hdrkit.io.sensor import developed, shared_saturation
+
+
+def _kind(photo: Photo) -> str:
+    matrix = None if photo.to_bt709 is None or photo.sensor else (photo.to_bt709.round(2) + 0).tolist()
+    return f"{photo.sensor is None} {photo.curve is None} {matrix}"
+
+
+def check_alike(photos: Sequence[Photo]) -> None:
+    """Refuse a frame whose size or colour space is not that of most."""
+    sizes = [f"{photo.pixels.shape[1]}x{photo.pixels.shape[0]}" for photo in photos]
+    kinds = [_kind(photo) for photo in photos]
+    size, kind = max(sizes, key=sizes.count), max(kinds, key=kinds.count)
+    for photo, own_size, own_kind in zip(photos, sizes, kinds, strict=True):
+        if own_size != size:
+            raise HdrkitError(f"{photo.name}: its size is {own_size}, but {photos[sizes.index(size)].name} is {size}")
+        if own_kind != kind:
+            raise HdrkitError(f"{photo.name}: its colour space is not that of {photos[kinds.index(kind)].name}")
+
+
+@dataclass
+class Adapter:
+    """Frames that state their curve are scaled by `gains` into the merge, and their merge is scaled back."""
+
+    reference: Photo
+    gains: np.ndarray
+    saturation: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, photos: Sequence[Photo], reference: int) -> "Adapter":
+        chosen = photos[reference]
+        if chosen.sensor:
+            # All frames take one white balance. Cut off where the first channel clips, what is blown is neutral.
+            saturations, balance = shared_saturation(photos), chosen.sensor.white_balance
+            return cls(chosen, balance / (np.array(saturations) * balance).min(), saturations[reference])
+        # A camera that writes PQ or HLG clips far below the top of the curve.
+        tops = [photo.curve[photo.pixels.max()].min() for photo in photos if photo.curve is not None]
+        return cls(chosen, np.full(3, 1 / (max(tops, default=1) or 1)))
+
+    def table(self, photo: Photo) -> np.ndarray | None:
+        """The `Frame.table` of a photo, or None where it must be fitted."""
+        return None if photo.curve is None else np.minimum(photo.curve * self.gains, 1).astype(np.float32)
+
+    def to_bt709(self, merge: np.ndarray) -> np.ndarray:
+        """In place."""
+        matrix = np.diag(1 / self.gains)
+        if self.reference.sensor:
+            return developed(cv2.transform(merge, matrix, merge), self.reference, self.saturation)
+        if self.reference.to_bt709 is not None:
+            matrix = self.reference.to_bt709 @ matrix
+        return merge if np.array_equal(matrix, np.eye(3)) else cv2.transform(merge, matrix, merge)

@@ -1,0 +1,81 @@
+"""The classical merge that the network corrects: frames count by their noise, where they agree with the middle."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hdrkit.fusion.blend import blown
+from hdrkit.fusion.frame import CLIPPED, LEAST_BLOWN
+
+_BLACK = 1e-3  # Cameras crush what lies below this share of white.
+_MISFIT = 0.03  # How far apart the square roots of still frames lie without any noise.
+_NOISE_MARGIN = 2.0  # Variances.
+_MOST_ODDS = 5.0  # The logarithm of the most that noise alone can favour a frame by.
+_UNSEEN = 30.0
+_PIXEL_DEVIATIONS, _PIXEL_CONTRAST = 5.0, 0.4  # What one pixel may differ by: noise, and a share of the light nearby.
+_DIMMEST_CHANNEL = 0.05
+_COLOUR_DOUBT = 0.2  # Against the channels that have not clipped, which count 1 each.
+
+
+class Prior(NamedTuple):
+    """Axis 1 of the five-axis tensors runs over the short and the long frame."""
+
+    mismatch: Tensor  # Between square roots of light, in each channel.
+    doubt: Tensor  # Above 1 where something has probably moved.
+    log_odds: Tensor
+    tolerance: Tensor
+    log_highlight: Tensor
+
+
+def blurred(x: Tensor) -> Tensor:
+    """A 3 px binomial blur of the last two axes of four."""
+    taps = x.new_tensor([0.25, 0.5, 0.25])
+    kernel = (taps[:, None] * taps).expand(x.shape[1], 1, 3, 3)
+    return F.conv2d(F.pad(x, (1, 1, 1, 1), mode="replicate"), kernel, groups=x.shape[1])
+
+
+def _mismatch(radiance: Tensor, alike: Tensor, exposures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each side against the middle, over the range that both hold: the difference, its square, and the level."""
+    short, middle, long = radiance.unbind(1)
+    common_white, darker = CLIPPED / exposures.clamp_min(1), exposures.clamp_max(1)
+    compared = torch.stack([alike, long], 1), middle[:, None]
+    own, wanted = ((x.minimum(common_white).relu() * darker + _BLACK).sqrt() for x in compared)
+    mismatch = own - wanted
+    # Cameras bleach strong highlights, so the brighter one is, the less a blown middle says of its channels.
+    least = LEAST_BLOWN * middle.relu() / short.amax(1, keepdim=True).clamp_min(1)
+    lacking = 3 * darker[:, 0] * (least.sqrt() - short.relu().sqrt()).relu().square()
+    where_blown = lacking + mismatch[:, 0].relu().square()
+    short_error = mismatch[:, 0].square().lerp(where_blown, blown(middle.amax(1, keepdim=True)))
+    errors = torch.stack([short_error, mismatch[:, 1].square()], 1).mean(2)
+    return mismatch, errors, wanted.mean(2)
+
+
+def _levelled_highlight(log_highlight: Tensor, middle: Tensor) -> Tensor:
+    """Channels that have not clipped set the level of a hidden highlight, and its surroundings only the colour."""
+    known = 1 - blown(middle)
+    level = (known * (middle.clamp_min(_DIMMEST_CHANNEL).log() - log_highlight)).sum(1, keepdim=True)
+    level = level.clamp_max(0) * blown(middle.amax(1, keepdim=True))
+    return log_highlight + level / (known.sum(1, keepdim=True) + _COLOUR_DOUBT)
+
+
+def prior(planes: Tensor, highlights: Tensor, exposures: Tensor, factor: Tensor) -> Prior:
+    """From a batch of `Triple`."""
+    radiance, _, variance, seen = planes.split([3, 1, 1, 1], 2)
+    log_highlight, alike = highlights.split(3, 1)
+    side_exposures = exposures[:, ::2, None, None]
+    mismatch, errors, root = _mismatch(radiance, alike, side_exposures[..., None])
+    darker = side_exposures.clamp_max(1)
+    middle_variance, side_variance = variance[:, 1], variance[:, ::2, 0]
+    both = middle_variance + side_variance
+    root_variance = both * (darker / (2 * root * factor[:, :, None, None])).square()
+    doubt = blurred(blurred(errors)) / (_MISFIT**2 * darker.sqrt() + _NOISE_MARGIN * root_variance)
+
+    by_noise = (middle_variance / side_variance).log().clamp(-_MOST_ODDS, _MOST_ODDS)
+    log_odds = by_noise - 2 * (1 + doubt * doubt).log() - _UNSEEN * (1 - seen[:, ::2, 0])
+    nearby = F.max_pool2d(radiance[:, 1].mean(1, keepdim=True).relu(), 3, 1, 1)
+    tolerance = _PIXEL_DEVIATIONS * both.sqrt() + _PIXEL_CONTRAST * nearby + 3 * _BLACK / darker
+    return Prior(
+        mismatch * seen[:, ::2], doubt, log_odds, tolerance, _levelled_highlight(log_highlight, radiance[:, 1])
+    )

@@ -1,0 +1,141 @@
+"""The merge on the proxy, outward from the reference. It decides how the full-size merge will use each frame."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hdrkit.fusion.bracket import Bracket
+from hdrkit.fusion.flow import pixel_grid
+from hdrkit.fusion.frame import CLIPPED, READ_LEVEL, Frame
+from hdrkit.fusion.preference import preferred
+from hdrkit.fusion.triple import Middle, Side, aligned_side, pack
+from hdrkit.runtime.network import Network
+from hdrkit.runtime.threads import parallel_map
+
+_PEDESTAL_DEVIATIONS = 4  # Of the reference's noise in black, so that RAW samples below black keep a square root.
+# A camera has already traded noise against texture in a JPEG. Where the merge is as clean as the best frame, this
+# much of its grain is left in; taking all of it out looks waxy.
+_GRAIN = 0.5
+_BLACK = 0.1  # Light below this share of its own noise is plain black, with no noise to take away.
+
+
+@dataclass
+class Layer:
+    """One frame's part in the merge. The maps are (channels, height, width), of the proxy's size."""
+
+    frame: Frame
+    flow: np.ndarray  # (height, width, 2), in full-size pixels.
+    gain: np.ndarray
+    odds: np.ndarray
+    tolerance: np.ndarray
+    place: np.ndarray
+    influence: np.ndarray  # The greatest share that the frame can take of a full-size pixel.
+
+
+@dataclass
+class Recipe:
+    """All that the full-size merge needs. The maps are the arguments of the model's stages of the same names."""
+
+    reference: Frame
+    factor: int
+    layers: list[Layer]
+    highlight: np.ndarray
+    correction: np.ndarray
+    deviation: np.ndarray
+    grain: np.ndarray
+    pedestal: float
+    mosaic: bool
+
+
+def run_one(network: Network, stage: str, *arrays: np.ndarray, all_cores: bool = False) -> list[np.ndarray]:
+    """A stage's results for arrays that have no batch axis."""
+    return [x[0] for x in network.run(stage, *(x[None] for x in arrays), all_cores=all_cores)]
+
+
+def pedestal_for(reference: Frame) -> float:
+    return READ_LEVEL + _PEDESTAL_DEVIATIONS * (reference.shot * READ_LEVEL) ** 0.5
+
+
+def _planes(picture: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(picture.transpose(2, 0, 1))
+
+
+class _Merging:
+    """The merge so far, in the reference's scale, with the variance that its full-size pixels will have."""
+
+    def __init__(self, bracket: Bracket, network: Network) -> None:
+        self.frames, self.homographies, self.factor = bracket.frames, bracket.homographies, bracket.factor
+        self.reference, self.network = bracket.reference, network
+        self.layers: list[Layer] = []
+        self.white = 1.0
+
+    def _side(self, middle: Middle, index: int, exposure: float) -> Side:
+        frame = self.frames[index]
+        return aligned_side(middle, frame, self.factor, frame.exposure / exposure, self.homographies[index])
+
+    def _weigh(self, short: Side | None, middle: Middle, long: Side | None) -> list[np.ndarray]:
+        return run_one(self.network, "weigh", *pack(short, middle, long, self.factor), all_cores=True)
+
+    def _add(self, index: int, middle: Middle, side: Side, odds: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
+        """Take a frame in, and return its share."""
+        frame, darker = self.frames[index], index < self.reference
+        inner = np.float32(frame.exposure / side.exposure)
+        own, gain = _planes(side.proxy), _planes(side.gain) / np.float32(frame.exposure)
+        odds, tolerance, step = preferred(middle, side, odds, tolerance, abs(index - self.reference) > 1)
+        place = np.array([darker, self.white, step], np.float32)
+        maps = gain, odds[None], tolerance[None] / inner, place
+        influence = np.where(darker & (self.usable < 1), 1, odds[None] / (1 + odds[None]))
+        self.merge, self.usable, share = run_one(self.network, "add", self.merge, self.usable, own[:3], own[3:], *maps)
+        self.variance = np.square(1 - share[0]) * self.variance + np.square(share[0] / inner) * side.variance
+        self.cleanest = np.where(own[3] < CLIPPED, np.minimum(self.cleanest, side.variance / inner**2), self.cleanest)
+        flow = (side.positions - pixel_grid(*odds.shape)) * self.factor
+        self.layers.append(Layer(frame, flow, *maps, influence))
+        if darker:
+            self.white = 1 / frame.exposure
+            self.peak += share[0] * (own[3] * gain[1] - self.peak)
+        return share
+
+    def begin(self) -> None:
+        """Merge the reference with the frames on either side of it."""
+        frame, reference = self.frames[self.reference], self.reference
+        middle = Middle.of(frame, frame.proxy(self.factor))
+        beside = [index for index in (reference - 1, reference + 1) if 0 <= index < len(self.frames)]
+        sides = dict(zip(beside, parallel_map(lambda index: self._side(middle, index, 1), beside), strict=True))
+        odds, tolerance, self.highlight, self.correction = self._weigh(
+            sides.get(reference - 1), middle, sides.get(reference + 1)
+        )
+        own = _planes(middle.proxy)
+        self.merge, self.usable = run_one(self.network, "begin", own[:3], own[3:], self.highlight)
+        self.variance, self.peak = middle.variance, own[3]
+        self.cleanest = np.where(own[3] < CLIPPED, middle.variance, np.inf)  # The variance of the best single frame.
+        for index, side in sides.items():
+            slot = int(index > reference)
+            self._add(index, middle, side, odds[slot], tolerance[slot])
+
+    def extend(self, index: int) -> None:
+        """Add an outer frame. The merge so far, exposed like that frame's inner neighbour, is the middle."""
+        darker = index < self.reference
+        exposure = np.float32(self.frames[index + 1 if darker else index - 1].exposure)
+        proxy = np.minimum(cv2.merge([*self.merge, self.peak]) * exposure, 1)
+        middle = Middle(proxy, self.variance * exposure**2)
+        side = self._side(middle, index, float(exposure))
+        odds, tolerance, _, _ = self._weigh(side, middle, None) if darker else self._weigh(None, middle, side)
+        slot = int(not darker)
+        # What the network corrected belongs to the frames that this one replaces.
+        self.correction = self.correction ** (1 - self._add(index, middle, side, odds[slot], tolerance[slot]))
+
+
+def recipe_for(bracket: Bracket, network: Network) -> Recipe:
+    merging, middle = _Merging(bracket, network), bracket.reference
+    merging.begin()
+    for index in (*range(middle - 2, -1, -1), *range(middle + 2, len(bracket.frames))):
+        merging.extend(index)
+    reference, mosaic = bracket.frames[middle], bracket.adapter.reference.sensor is not None
+    pedestal = pedestal_for(reference)
+    level = merging.merge.mean(0).clip(0) + np.float32(pedestal)
+    deviation = cv2.GaussianBlur(np.sqrt(merging.variance / (4 * level)), (3, 3), 0)
+    deviation *= (cv2.blur(np.abs(merging.merge).max(0) / np.sqrt(merging.variance), (3, 3)) / _BLACK).clip(1e-3, 1)
+    grain = (0 if mosaic else _GRAIN) * cv2.blur(np.minimum(merging.cleanest / merging.variance, 1), (5, 5))
+    maps = merging.highlight, merging.correction, deviation[None], grain[None]
+    return Recipe(reference, bracket.factor, merging.layers, *maps, pedestal, mosaic)

@@ -1,0 +1,110 @@
+"""The merge at full size, tile by tile, by the recipe that was found on the proxy."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from hdrkit.fusion.flow import pixel_grid
+from hdrkit.fusion.proxy import Layer, Recipe, run_one
+from hdrkit.runtime.network import Network
+from hdrkit.runtime.threads import parallel_map
+
+_MULTIPLE = 8  # Of the refiner's sides.
+_MARGIN = 24  # Pixels beyond which the refiner has next to no effect.
+_STRIPS_A_TILE = 4  # A tile is larger than a strip, so that its margin costs little.
+_LARGEST_TILE = 2_000_000  # Pixels.
+_NEGLIGIBLE = 0.01  # A frame with a smaller share of all of a tile is left out of it.
+
+
+class Tile(NamedTuple):
+    rows: slice
+    columns: slice
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
+
+    def grown(self, margin: int, shape: tuple[int, ...]) -> "Tile":
+        """With a margin, as far as a picture of `shape` goes."""
+        return Tile(
+            *(slice(max(s.start - margin, 0), min(s.stop + margin, n)) for s, n in zip(self, shape, strict=False))
+        )
+
+    def within(self, outer: "Tile") -> "Tile":
+        return Tile(*(slice(s.start - o.start, s.stop - o.start) for s, o in zip(self, outer, strict=True)))
+
+    def on_proxy(self, factor: int) -> "Tile":
+        """The proxy's pixels that enlarge to this tile, with one more on every side."""
+        return Tile(*(slice(max(s.start // factor - 1, 0), -(-s.stop // factor) + 1) for s in self))
+
+
+def covering(shape: tuple[int, ...], side: int, multiple: int) -> list[Tile]:
+    """Tiles of about equal size, up to about `side`, that start on a `multiple`."""
+
+    def spans(length: int) -> list[slice]:
+        step = math.ceil(length / math.ceil(length / side) / multiple) * multiple
+        return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+    return [Tile(rows, columns) for rows in spans(shape[0]) for columns in spans(shape[1])]
+
+
+def _enlarged(picture: np.ndarray, tile: Tile, factor: int) -> np.ndarray:
+    """One tile, at full size, of a (height, width) or (height, width, 2) map."""
+    source = tile.on_proxy(factor)
+    # The border covers the rows and columns that the proxy left over.
+    part = cv2.copyMakeBorder(picture[source], 0, 1, 0, 1, cv2.BORDER_REPLICATE)
+    origin = Tile(*(slice(s.start * factor, s.stop * factor) for s in source))
+    return cv2.resize(part, None, fx=factor, fy=factor)[tile.within(origin)]
+
+
+def enlarged(planes: np.ndarray, tile: Tile, factor: int) -> np.ndarray:
+    """One tile, at full size, of a (channels, height, width) map."""
+    result = np.empty((len(planes), *tile.shape), np.float32)
+    for plane, target in zip(planes, result, strict=True):
+        target[:] = _enlarged(plane, tile, factor)
+    return result
+
+
+def positions_of(flow: np.ndarray, tile: Tile, factor: int) -> np.ndarray:
+    """Where in a frame each pixel of a tile lies."""
+    return pixel_grid(*tile.shape, tile.rows.start, tile.columns.start) + _enlarged(flow, tile, factor)
+
+
+def _counts(layer: Layer, tile: Tile, factor: int) -> bool:
+    return layer.influence[0][tile.on_proxy(factor)].max() > _NEGLIGIBLE
+
+
+def _merged(recipe: Recipe, tile: Tile, network: Network) -> np.ndarray:
+    factor = recipe.factor
+    light = recipe.reference.planes(recipe.reference.codes[tile])
+    merge, usable = run_one(network, "begin", light, light.max(0)[None], enlarged(recipe.highlight, tile, factor))
+    for layer in recipe.layers:
+        if _counts(layer, tile, factor):
+            light = layer.frame.warped(positions_of(layer.flow, tile, factor))
+            maps = (enlarged(x, tile, factor) for x in (layer.gain, layer.odds, layer.tolerance))
+            merge, usable, _ = run_one(network, "add", merge, usable, light, light.max(0)[None], *maps, layer.place)
+    return merge
+
+
+def _padded(planes: np.ndarray) -> np.ndarray:
+    rows, columns = (-side % _MULTIPLE for side in planes.shape[1:])
+    return np.pad(planes, ((0, 0), (0, rows), (0, columns)), "edge") if rows or columns else planes
+
+
+def at_full_size(recipe: Recipe, network: Network) -> np.ndarray:
+    """(height, width, 3) radiance."""
+    shape = recipe.reference.codes.shape
+    facts = np.array([recipe.pedestal, recipe.mosaic, recipe.factor], np.float32)
+    result = np.empty(shape, np.float32)
+
+    def fill(inner: Tile) -> None:
+        tile = inner.grown(_MARGIN, shape)
+        maps = (enlarged(x, tile, recipe.factor) for x in (recipe.correction, recipe.deviation, recipe.grain))
+        [radiance] = run_one(network, "refine", *map(_padded, (_merged(recipe, tile, network), *maps)), facts)
+        cv2.merge([plane[inner.within(tile)] for plane in radiance], result[inner])
+
+    side = math.isqrt(min(_STRIPS_A_TILE * network.tile_pixels, _LARGEST_TILE))
+    parallel_map(fill, covering(shape, side, _MULTIPLE))
+    return result
