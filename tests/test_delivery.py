@@ -135,7 +135,7 @@ def test_matched_pictures_show_equal_light_alike(cli, two_brackets, merged_first
 
 def test_a_manual_lens_is_matched_by_time_and_iso_and_only_once(cli):
     camera = Camera("card", aperture=0)
-    camera.bracket(1), camera.bracket(1, (2, 0, 4))
+    camera.bracket(1), camera.bracket(1, (2, 0, 4, -2, 6))
     hdrkit.fuse_files("card", "merged", match="card/IMG_0001.JPG")
     assert np.median(hdrkit.load("merged/IMG_0004.exr") / hdrkit.load("merged/IMG_0001.exr")) == pytest.approx(1, 0.1)
     first, second = (codes(result.output) for result in hdrkit.tonemap_files("merged", match="merged/IMG_0001.exr"))
