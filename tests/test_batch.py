@@ -185,7 +185,8 @@ def test_a_rerun_of_a_shoot_decodes_no_frame_and_takes_no_result_for_one(cli, mo
         assert statuses(cli("fuse", "card", "--format", format, "--json")) == ["written"] * 2
     Path("card/IMG_0001.fused.jpg").with_name("renamed.jpg").write_bytes(Path("card/IMG_0001.fused.jpg").read_bytes())
     monkeypatch.setattr(merging.Merging, "read", None)
-    outcome = cli("fuse", "card", "--format", "jpg", "--match", "card/IMG_0002.JPG")
+    outcome = cli("fuse", "card", "--format", "jpg", "--match", "card/IMG_0002.JPG", "--json")
+    assert [len(result["inputs"]) for result in json.loads(outcome.out)["results"]] == [3, 3]
     assert outcome.err.endswith("\n0 written, 2 skipped, 0 failed\n")
 
 

@@ -55,9 +55,27 @@ def test_slow_stacks_made_by_hand(tmp_path):
     brackets = [
         camera.bracket(1, range(-4, 5), between=[7, 10, 7, 47, 7, 9, 10, 19]),
         camera.bracket(2, (5, 3, 1, -1), pause=12, between=[206, 117, 76]),
-        camera.bracket(3, (0, 2, -1, -3, 4), pause=30, between=[44, 58, 28, 16]),
+        camera.bracket(3, (8, 10, 7, 5, 12), pause=30, between=[44, 58, 28, 16], light=-8),
+        camera.bracket(4, (0, 2, -1, -3, 4), pause=30, between=[8, 8, 35, 8]),
     ]
     assert groups(tmp_path) == brackets
+
+
+def test_a_long_exposure_is_no_pause(camera):
+    frames = camera.bracket(1, (10, 8, 6, 12, 14), between=[2, 1, 32, 128], light=-10)
+    assert groups(camera.folder) == [frames]
+
+
+def test_a_black_frame_goes_where_its_exposure_fits(camera):
+    brackets = [camera.bracket(1, range(3, -22, -3), between=[1] * 7 + [2]), camera.bracket(2, (-3, 0, 3), 5, 10)]
+    assert groups(camera.folder) == brackets
+
+
+def test_frames_without_tags_do_not_lightly_join_tagged_ones(camera):
+    brackets = [camera.bracket(1, (-2, 0, 2))]
+    camera.tags = False
+    brackets.append(camera.bracket(1, (3, 0, -3)))
+    assert groups(camera.folder) == brackets
 
 
 def test_one_view_hours_apart_is_not_merged(camera):
@@ -148,6 +166,7 @@ def test_of_raw_and_jpeg_the_raw_is_taken(camera):
     jpegs = camera.bracket(1)
     raws = [write_dng(path.with_suffix(".dng"), view(1) * 2.0**stop) for path, stop in zip(jpegs, THREE, strict=True)]
     assert groups(camera.folder) == groups(camera.folder, group=3) == [raws]
+    assert hdrkit.fuse_files(camera.folder, reference=jpegs[2], dry_run=True)[0].facts["reference"] == str(raws[2])
 
 
 @pytest.mark.parametrize("options", [{}, {"group": 3}])
