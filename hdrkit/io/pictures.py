@@ -112,10 +112,6 @@ class Photo:
         return cv2.LUT(codes, self.curve[:, None])
 
     @property
-    def developed(self) -> bool:  # Until fusion has moved to `sensor`.
-        return self.sensor is not None
-
-    @property
     def seconds(self) -> float | None:
         return self.capture.seconds
 

@@ -32,14 +32,12 @@ def _meaning(file: PictureFile, primaries: Chromaticities | None = None) -> Mean
     return meaning_of(file.colours, file.floats, file.passed_over, primaries)
 
 
-def read_photo(path: Path, pixels: bool = True) -> Photo:
+def read_photo(path: Path) -> Photo:
     """One exposure from a camera. Of a gain-map photograph, that is its ordinary picture."""
     with opened(path) as file:
         if file.floats:
             raise HdrkitError(_NO_EXPOSURE)
-        if not pixels:  # Until its users have moved to `read_preview`.
-            photo = Photo(np.empty((0, 0, 3), np.uint8), capture=file.capture())
-        elif isinstance(file, LightFile):
+        if isinstance(file, LightFile):
             photo = file.photo()
         else:
             photo, meaning = Photo.of(upright(file.samples(), file.orientation)), _meaning(file)

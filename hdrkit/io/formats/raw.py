@@ -124,9 +124,8 @@ class RawFile(LightFile):
         shading = None if readout.shading is None else upright(readout.shading, self.orientation)
         clips = bool(np.isfinite(ceiling).all())
         saturation = ceiling if clips else np.ones(3, np.float32)
-        sensor = Sensor(
-            saturation, readout.white_balance, readout.baseline_exposure, shading, min(max(map(highest, channels)), 1)
-        )
+        reached = min(max(map(highest, channels)), 1)
+        sensor = Sensor(saturation, readout.white_balance, readout.baseline_exposure, shading, reached)
         pixels = upright(pixels, self.orientation)
         return Photo(pixels, curve=_curve(), to_bt709=readout.to_bt709, sensor=sensor, capture=self.capture()), clips
 
@@ -137,9 +136,8 @@ class RawFile(LightFile):
         if primaries:
             raise HdrkitError("is camera RAW, whose colours are the camera's own; leave out --color-space")
         frame, clips = self._frame(compact=False)
-        picture = Radiance(
-            developed(frame.pixels, frame, neutral_highlights=clips), None, frame.capture, scale=Scale.sensor
-        )
+        light = developed(frame.pixels, frame, neutral_highlights=clips)
+        picture = Radiance(light, capture=frame.capture, scale=Scale.sensor)
         if self.floats:
             return self.tags.with_stored_scale(picture)
         return replace(picture, white_luminance=frame.white_luminance)
