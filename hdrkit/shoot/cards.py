@@ -7,10 +7,10 @@ from itertools import groupby
 from pathlib import Path
 
 from hdrkit.errors import HdrkitError, blaming
+from hdrkit.fusion.order import MOST_FRAMES, choose_reference
 from hdrkit.io.folders import files_in, is_folder
 from hdrkit.io.suffixes import PHOTO_SUFFIXES
 from hdrkit.shoot.grouping import group_shots
-from hdrkit.shoot.interim import MOST_FRAMES, choose_reference
 from hdrkit.shoot.plan import Plan
 from hdrkit.shoot.shots import Shot, by_camera, copies_among, read_shots, without_twins
 

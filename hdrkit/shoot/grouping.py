@@ -11,7 +11,7 @@ from functools import cache
 from itertools import pairwise
 from statistics import median_low
 
-from hdrkit.shoot.interim import MOST_FRAMES
+from hdrkit.fusion.order import MOST_FRAMES
 from hdrkit.shoot.likeness import Glimpse, difference
 from hdrkit.shoot.shots import Shot, by_camera
 

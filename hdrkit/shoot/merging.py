@@ -54,7 +54,7 @@ class Merging:
         self, photos: "dict[Path, Photo]", reference: Path | None, standard: Standard | None
     ) -> "tuple[Radiance, Path]":
         """The merge and its reference. `photos` is emptied, to make room for what follows."""
-        from hdrkit.shoot.interim import fuse_picture
+        from hdrkit.fusion.api import fuse_picture
 
         paths = list(photos)
         frames = [standard.balanced(photos.pop(path)) if standard else photos.pop(path) for path in paths]
