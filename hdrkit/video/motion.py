@@ -1,5 +1,6 @@
 """How the view moved from one frame to another, and whether a cut lies between them."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -73,6 +74,15 @@ def _change_of_light(before: np.ndarray, after: np.ndarray) -> float:
     return float(differences[len(differences) // 2])
 
 
+def _without_border(change: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """What a pan brings in or takes out has not changed."""
+    across, down = (
+        min(math.ceil(abs(shift)) + _MARGIN, side // 2) for shift, side in zip(pixels, change.shape[::-1], strict=True)
+    )
+    change[:down] = change[-down:] = change[:, :across] = change[:, -across:] = 0
+    return change
+
+
 def _changed_share(change: np.ndarray) -> float:
     return np.count_nonzero(change > _CHANGED) / change.size
 
@@ -104,4 +114,4 @@ def motion_between(first: View, second: View, expected: Motion | None = None) ->
         _SAME_TEXTURE if changed > _NEARLY_ALL else _ALIKE
     ):
         return None
-    return Motion(pixels / size, _change_of_light(moved(before, pixels), after), change)
+    return Motion(pixels / size, _change_of_light(moved(before, pixels), after), _without_border(change, pixels))

@@ -10,11 +10,11 @@ from hdrkit.video.motion import Motion
 
 _AT_REST = 10.0  # The time constant, in seconds, with which a picture that does not change takes on a new grid.
 _SETTLING, _UNSETTLED = 0.5, 2.0  # The same after the light has changed by a tone, and for how long that counts.
-_NEW_VIEW = 0.5  # The constant as a distance: the share of the frame that the camera pans.
+_NEW_VIEW = 1.0  # The constant as a distance: the widths of the frame that the camera pans.
 _NEW_CONTENT = 0.5  # Stops by which a cell and its neighbours must change to start anew.
 _REACH, _RENEWING = (7, 7), 0.3  # The cells around it that do too, and for how many seconds, or it would leave a trail.
 _NOISE = 0.1  # Stops of change in a frame that come from noise and imperfect tracking.
-_FADING = 0.2  # Tones a second from which the light counts as changing.
+_FADING = 0.4  # Tones a second from which the light counts as changing.
 _NEW_LIGHT = 0.7  # Tones by which the whole picture must change to be shown to the network at once.
 _UNDONE = 0.4  # The most of a change of light that new gains may take back, so that a fade never turns round.
 
