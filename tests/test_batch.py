@@ -2,8 +2,10 @@
 
 import errno
 import json
+import multiprocessing
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from shoots import Camera
 
 import hdrkit
 from hdrkit.io import read
-from hdrkit.shoot import merging
+from hdrkit.shoot import brackets, merging
 from hdrkit.shoot.batch import Batch, Skip
 from hdrkit.shoot.plan import Destination, Job, Plan
 
@@ -157,6 +159,34 @@ def test_the_next_job_is_read_while_this_one_is_finished(tmp_path):
         return lambda: {"overlapped": second_is_read.wait(30)}
 
     assert next(batch_of(tmp_path, 2, work).run()).facts == {"overlapped": True}
+
+
+def test_large_brackets_are_not_in_memory_together(cli, monkeypatch):
+    camera, early = Camera("card"), []
+    camera.bracket(1), camera.bracket(2)
+
+    def reading(*given, real=merging.Merging.read):
+        early.append(threading.current_thread() is not threading.main_thread())
+        return real(*given)
+
+    monkeypatch.setattr(merging.Merging, "read", reading)
+    monkeypatch.setattr(brackets, "_MOST_PIXELS_AT_ONCE", 5 * 96 * 144)
+    hdrkit.fuse_files("card")
+    assert early == [True, False]
+
+
+def finished(folder):
+    merges = hdrkit.fuse_files("card", folder)
+    return [result.output.read_bytes() for result in merges + hdrkit.tonemap_files(folder)]
+
+
+def test_threads_and_forked_workers_write_what_the_parent_does(cli):
+    Camera("card").bracket(1)
+    own = finished("parent")
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(finished, "ab")) == [own, own]
+    with multiprocessing.get_context("fork").Pool(1) as workers:
+        assert workers.apply_async(finished, "c").get(120) == own
 
 
 def test_calls_to_the_file_system_grow_in_step_with_the_batch(cli, scene, monkeypatch):

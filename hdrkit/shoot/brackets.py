@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hdrkit.io.pictures import Photo
     from hdrkit.shoot.cards import Bracket
 
-_MOST_PIXELS_AHEAD = 200_000_000  # A larger bracket is read in its own turn, so that two are never in memory.
+_MOST_PIXELS_AT_ONCE = 300_000_000  # A bracket is read ahead only if it and the one before it stay within this.
 
 
 def _place_of(path: Path, brackets: "list[Bracket]") -> "tuple[Bracket, Path] | None":
@@ -41,6 +41,7 @@ class _Work:
     overwrite: bool
     brackets: "dict[Path, Bracket]"  # By output.
     standard: Callable[[], Standard | None]
+    _last_pixel_count: int = 0
 
     def _finish(self, job: Job, photos: "dict[Path, Photo]") -> Facts:
         standard = self.standard()
@@ -50,7 +51,8 @@ class _Work:
     def __call__(self, job: Job) -> Callable[[], Facts]:
         bracket = self.brackets[job.output]
         read = partial(self.merging.read, bracket.frames, job.left_out if bracket.found else None)
-        if bracket.pixel_count > _MOST_PIXELS_AHEAD:
+        before, self._last_pixel_count = self._last_pixel_count, bracket.pixel_count
+        if before + bracket.pixel_count > _MOST_PIXELS_AT_ONCE:
             return lambda: self._finish(job, read())
         return partial(self._finish, job, read())
 
