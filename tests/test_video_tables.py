@@ -8,13 +8,16 @@ import av
 import cv2
 import numpy as np
 import pytest
+import torch
+from footage import expected, frames, master
 
+import hdrkit
 from hdrkit.color.transfer import nits_to_pq
 from hdrkit.evaluation.example import sunset
 from hdrkit.io.pictures import Scale
 from hdrkit.runtime.network import open_network
 from hdrkit.tonemapping.look import Look
-from hdrkit.video import pictures
+from hdrkit.video import convert, gpu, pictures
 from hdrkit.video.frames import CodedFrame, LinearFrame
 from hdrkit.video.grading import Grader
 from hdrkit.video.libav import plane_views
@@ -33,12 +36,12 @@ def coded(light, signal, subsampling):
     return CodedFrame(picture, signal, 0, 1)
 
 
-def errors(frame, pixel_format, look=Look()):  # noqa: B008
+def errors(frame, pixel_format, look=Look(), open_gpu=None):  # noqa: B008
     """For each plane, in 8-bit codes."""
     linear = isinstance(frame, LinearFrame)
     view = view_of_light(frame.pixels, frame.scale) if linear else view_of_codes(frame)
     grade = Grader(open_network("tonemap", device="cpu"), look, buffer=False)(view, 0)
-    painter = pictures.Painter(SIZE, pixel_format)
+    painter = pictures.Painter(SIZE, pixel_format, open_gpu)
     exact = painter.from_rgb(rendered(frame.light() / np.float32(1 if linear else 203), grade, grade.grid))
     pairs = zip(plane_views(painter(frame, grade).planes), plane_views(exact), strict=True)
     return [cv2.absdiff(*pair) / (4 if "10" in pixel_format else 1) for pair in pairs]
@@ -75,6 +78,40 @@ def test_linear_frames_match_them_too(monkeypatch, bands):
     for error in errors(LinearFrame(colours() / 200, Scale.plausible, 0), "yuv420p"):
         assert error.mean() < 0.4
         assert error.max() <= 3
+
+
+@pytest.mark.parametrize("transfer", ["pq", "hlg", None])
+@pytest.mark.parametrize("pixel_format", ["yuv420p", "yuv422p10le"])
+def test_the_route_of_a_gpu_is_within_a_code_of_the_exact_formulas(monkeypatch, caplog, transfer, pixel_format):
+    monkeypatch.setattr(gpu, "_STRIP_PIXELS", 100_000)
+    monkeypatch.setattr(pictures.Painter, "_through_tables", None)
+    light = colours()
+    frame = (
+        coded(light, Signal(transfer), pixel_format[3:6]) if transfer else LinearFrame(light / 200, Scale.plausible, 0)
+    )
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    assert (
+        max(error.max() for error in errors(frame, pixel_format, open_gpu=lambda: gpu.DevicePainter(None, device))) <= 1
+    )
+
+
+def test_every_tensor_of_that_route_is_on_its_device():
+    """Mixing the meta device with the CPU fails as mixing CUDA with it does."""
+    frame = coded(colours(), Signal("hlg"), 420)
+    grade = Grader(open_network("tonemap", device="cpu"), Look(), buffer=False)(view_of_codes(frame), 0)
+    assert all(plane.is_meta for plane in gpu.DevicePainter(None, "meta").planes(frame, grade, grade.grid, 181, 8))
+
+
+def test_a_gpu_that_fails_leaves_the_frames_to_the_cpu(monkeypatch, tmp_path, caplog):
+    def fail(*arguments):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    wanted = expected()
+    monkeypatch.setattr(convert, "pick_device", lambda name: "cuda")
+    monkeypatch.setattr(gpu.DevicePainter, "__init__", fail)
+    hdrkit.convert_video(master(), tmp_path / "a.mp4", crf=6, device="cpu")
+    assert np.abs(frames(tmp_path / "a.mp4") - wanted).mean() < 0.5
+    assert caplog.text.count("CUDA out of memory") == 1
 
 
 def test_the_loops_run_where_no_cache_can_be_written_and_without_torch(tmp_path):

@@ -212,7 +212,7 @@ def test_tags_carry_over_once_and_the_location_only_if_asked(cli, target, camera
     words = [word for name, value in given.items() for word in ("-metadata", f"{name}={value}")]
     run("-c copy -movflags use_metadata_tags a.mov", "-i", master(), *words)
     assert "left out the location" in cli("video", "a.mov", "-o", target).err
-    assert tags(target).items() >= (described | {"model": "Phone" for _ in camera}).items()
+    assert tags(target).items() >= (described | ({"model": "Phone"} if camera else {})).items()
     assert "48.5" not in str(tags(target))
     assert "location" not in cli("video", "a.mov", "-o", target, "--overwrite", "--keep-location").err
     assert "+48.5000+002.2500" in str(tags(target))

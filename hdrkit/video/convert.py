@@ -1,12 +1,13 @@
 """`hdrkit.convert_video`: decoding, tone mapping and encoding, overlapped."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import av
 import cv2
@@ -16,6 +17,7 @@ from hdrkit.errors import HdrkitError
 from hdrkit.io.output import atomic, check_target
 from hdrkit.io.pictures import Capture
 from hdrkit.io.suffixes import check_format
+from hdrkit.runtime.cuda import pick_device
 from hdrkit.runtime.network import open_network
 from hdrkit.runtime.threads import ahead
 from hdrkit.tonemapping.look import Look
@@ -23,15 +25,24 @@ from hdrkit.video.encoding import DEFAULT_CRF, Encoding
 from hdrkit.video.exposure import MEMORY
 from hdrkit.video.frames import TIME_TOLERANCE, CodedFrame
 from hdrkit.video.grading import Grader
-from hdrkit.video.pictures import Picture, sdr_pictures
+from hdrkit.video.pictures import Painter, Picture, sdr_pictures
 from hdrkit.video.sequence import Sequence
 from hdrkit.video.signal import MATRIX_709, to_ycbcr
 from hdrkit.video.source import Source, open_source
 from hdrkit.video.tables import sdr_signal
 from hdrkit.video.writer import CONTAINERS, OUTPUT_FORMATS, Writer
 
+if TYPE_CHECKING:
+    from hdrkit.video.gpu import DevicePainter
+
 Progress = Callable[[int, int | None], None]
 _STILL_BITS = 10  # Of the planes from which a single frame is written.
+
+
+def _gpu_painter(weights: str | os.PathLike[str] | None) -> "DevicePainter":
+    from hdrkit.video.gpu import DevicePainter
+
+    return DevicePainter(Path(weights) if weights else None, "cuda")
 
 
 def _write_still(picture: Picture, source: Source, output: Path, deep: bool, overwrite: bool) -> None:
@@ -95,13 +106,14 @@ def convert_video(
         raise HdrkitError(f"{output}: QuickTime does not hold AV1; write .mp4 or .mkv")
     check_target(output, [path, Path(weights)] if weights else [path], overwrite)
     grader = Grader(open_network("tonemap", weights, device), Look(**look), buffer)
+    open_gpu = functools.partial(_gpu_painter, weights) if pick_device(device) == "cuda" else None
     reading = {"transfer": transfer, "fps": fps, "layer": layer, "color_space": color_space, "max_size": max_size}
     part = {"start": start, "duration": duration if container else 2 * TIME_TOLERANCE, "lead_in": MEMORY * buffer}
     pixel_format = encoding.pixel_format if container else f"yuv{encoding.subsampling}p{_STILL_BITS}le"
 
     with (
         open_source(path, **reading, **part, subsampling=encoding.subsampling, tracks=bool(container)) as clip,
-        closing(ahead(sdr_pictures(clip, grader, buffer, pixel_format))) as pictures,
+        closing(ahead(sdr_pictures(clip, grader, Painter(clip.size, pixel_format, open_gpu)))) as pictures,
     ):
         if isinstance(clip, Sequence) and not clip.rate_is_known and (container or start):
             raise HdrkitError(f"{path}: a folder of frames needs --fps, as its files state no rate")

@@ -31,7 +31,7 @@ _BRIGHT_HIGHLIGHTS, _HIGHLIGHT_SHARE = -0.5, 0.25  # and likewise for the highli
 _UNDER_HIGHLIGHTS = 0.9  # which are brighter than this share of the picture, and so more than a lamp.
 _DARK_LIFT, _DARK_LEVELS = 0.6, 4  # An SDR screen shows less near black, so dark shots get up to this many stops.
 
-_SAMPLES_WANTED, _WIDEST_STRIDE = 24, 6
+_SAMPLES_WANTED, _WIDEST_STRIDE = 10, 6
 _LIT_SHARE = 0.75  # A shot is exposed for a frame that is brighter than this share of it: not its fade, nor a flash.
 
 

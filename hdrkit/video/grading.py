@@ -45,7 +45,7 @@ class Grader:
     """Takes the views of a clip's frames, in order. Without `buffer`, each is a shot of its own."""
 
     def __init__(self, network: Network, look: Look, buffer: bool) -> None:
-        self._network, self._look, self._buffer = network, look, buffer
+        self._network, self._look, self.buffered = network, look, buffer
         self._shot: _Shot | None = None
 
     def reset(self) -> None:
@@ -74,7 +74,7 @@ class Grader:
         else:
             shot.view, shot.motion = view, motion
             grid = self._follow(shot, motion, seconds, fixed)
-        self._shot = shot if self._buffer else None
+        self._shot = shot if self.buffered else None
         return Grade(mapper, shot.metering, grid, motion)
 
     def _follow(self, shot: _Shot, motion: Motion, seconds: float, fixed: Metering | None) -> np.ndarray | None:

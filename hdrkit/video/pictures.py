@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING
 
 import av
 import cv2
@@ -25,8 +27,11 @@ from hdrkit.video.signal import BT709_CODE, DISPLAY_GAMMA, LIMITED_RANGE
 from hdrkit.video.source import Source
 from hdrkit.video.views import view_of_codes, view_of_light
 
+if TYPE_CHECKING:
+    from hdrkit.video.gpu import DevicePainter
+
 _BANDS = max(CORES // 4, 1)  # The decoder and the encoder need most of the cores.
-_IN_FLIGHT = 3  # Pictures: one being painted, one being encoded, and one that the encoder has just taken.
+_IN_FLIGHT = 3  # Pictures: one being painted, the one before it, and one spare for when a GPU fails.
 _BLACK = 16
 _EXACT = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
@@ -47,9 +52,9 @@ def _with_ten_bits(frame: CodedFrame) -> CodedFrame:
     return replace(frame, picture=picture, signal=replace(frame.signal, bits=10))
 
 
-def _graded(source: Source, grader: Grader, buffer: bool) -> Iterator[tuple[Frame, Grade | None]]:
+def _graded(source: Source, grader: Grader) -> Iterator[tuple[Frame, Grade | None]]:
     """Each frame with its grade, or with None if it is SDR. The frames of the lead-in only fill the buffer."""
-    shots = ShotExposures(source, grader.meter) if isinstance(source, Sequence) and buffer else None
+    shots = ShotExposures(source, grader.meter) if isinstance(source, Sequence) and grader.buffered else None
     last_pts, announced = None, False
     frames: Generator[Frame, None, None] = source.frames()
     with closing(frames):
@@ -79,9 +84,12 @@ def _in_bands(shade: Callable[[tuple[int, int]], None], rows: int) -> None:
 
 
 class Painter:
-    """Applies each frame's grade."""
+    """Applies each frame's grade: through tables, or on a GPU if `open_gpu` gives one and for as long as it works."""
 
-    def __init__(self, size: tuple[int, int], pixel_format: str) -> None:
+    def __init__(
+        self, size: tuple[int, int], pixel_format: str, open_gpu: "Callable[[], DevicePainter] | None" = None
+    ) -> None:
+        self._gpu = cache(open_gpu) if open_gpu else None
         self._size, self._format = size, pixel_format
         self._bits = av.VideoFormat(pixel_format).components[0].bits
         self._tables: dict[bool, tables.Tables] = {}
@@ -132,6 +140,18 @@ class Painter:
             _in_bands(lambda rows: loops.shade_planes(*inputs, curves, out, bits, rows), len(out[1]))
         return picture
 
+    def _on_gpu(self, frame: Frame, grade: Grade, grid: np.ndarray) -> av.VideoFrame | None:
+        if self._gpu is None:
+            return None
+        picture = self._blank()
+        try:
+            self._gpu()(frame, grade, grid, plane_views(picture), self._bits)
+        except (RuntimeError, MemoryError) as error:
+            notices.warning("the GPU failed, so the CPU takes the frames: %s", str(error).partition("\n")[0])
+            self._gpu = None
+            return None
+        return picture
+
     def __call__(self, frame: Frame, grade: Grade | None) -> Picture:
         if grade is None:
             assert isinstance(frame, CodedFrame)
@@ -140,14 +160,13 @@ class Painter:
             unit = np.float32(REFERENCE_WHITE if isinstance(frame, CodedFrame) else 1)
             picture = self.from_rgb(self._paper(frame.light() / unit, grade))
         else:
-            picture = self._through_tables(frame, grade, grade.grid)
+            picture = self._on_gpu(frame, grade, grade.grid) or self._through_tables(frame, grade, grade.grid)
         self._calm(padded_planes(picture)[0], self._size[0], grade.motion)
         return Picture(picture, frame.pts, frame.duration)
 
 
-def sdr_pictures(source: Source, grader: Grader, buffer: bool, pixel_format: str) -> Generator[Picture, None, None]:
+def sdr_pictures(source: Source, grader: Grader, paint: Painter) -> Generator[Picture, None, None]:
     """One thread decodes and grades the next frame while this one is painted."""
-    paint = Painter(source.size, pixel_format)
-    with closing(ahead(_graded(source, grader, buffer))) as graded:
+    with closing(ahead(_graded(source, grader))) as graded:
         for frame, grade in graded:
             yield paint(frame, grade)

@@ -1,4 +1,4 @@
-"""A grid of gains that stays with what it was made for, and gives way to new ones only as far as the picture changes."""
+"""A grid of gains that stays with what it was made for, and gives way to new ones as the picture changes."""
 
 import math
 

@@ -24,10 +24,15 @@ def sdr_signal(bits: int) -> Signal:
     return Signal("sdr", BT709, MATRIX_709, bits)
 
 
-def sdr_codes(shown: np.ndarray, bits: int) -> np.ndarray:
-    """R'G'B' in 0..1 as limited-range BT.709 Y'CbCr, not yet rounded."""
+def to_sdr_codes(bits: int) -> np.ndarray:
+    """The (3, 4) matrix from R'G'B' in 0..1, and 1, to limited-range BT.709 Y'CbCr."""
     signal = sdr_signal(bits)
-    return cv2.transform(shown, np.c_[signal.span[:, None] * to_ycbcr(MATRIX_709), signal.zero])
+    return np.c_[signal.span[:, None] * to_ycbcr(MATRIX_709), signal.zero]
+
+
+def sdr_codes(shown: np.ndarray, bits: int) -> np.ndarray:
+    """Not yet rounded."""
+    return cv2.transform(shown, to_sdr_codes(bits))
 
 
 @cache
