@@ -30,6 +30,16 @@ def test_max_size_reduces_and_never_enlarges(cli, frames, name, bound, size):
     assert hdrkit.load(name).shape[:2] == (result["height"], result["width"]) == size
 
 
+def test_a_slight_reduction_keeps_fine_detail_and_draws_no_ring_in_linear_light(cli, frames):
+    hdrkit.save("a.exr", np.tile(np.float32([0.1, 0.1, 0.2, 0.2])[:, None], (8, 50, 3)))
+    cli("tonemap", "a.exr", "-o", "whole.png")
+    cli("tonemap", "a.exr", "--max-size", 198)
+    assert codes("a.png").std() > 0.92 * codes("whole.png").std()
+    cli("fuse", *frames, "-o", "whole.exr")
+    cli("fuse", *frames, "-o", "less.exr", "--max-size", 140)
+    assert hdrkit.load("less.exr").min() >= hdrkit.load("whole.exr").min()
+
+
 def test_a_reduced_picture_has_no_rim_of_what_was_transparent(cli):
     alpha = np.zeros((64, 64), np.float32)
     alpha[:, :34] = 1

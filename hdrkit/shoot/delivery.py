@@ -81,13 +81,13 @@ class Delivery:
 
         They are reduced after tone mapping: in linear light, a bright window would swallow its own bars.
         """
-        from hdrkit.shoot.resizing import fitted, fitted_picture
+        from hdrkit.shoot.resizing import fitted_picture
         from hdrkit.tonemapping.still import renditions, tonemap_picture
 
         options: dict[str, Any] = {"metering": metering, "device": self.device, "weights": self.weights}
         if self.gain_map:
             codes, hdr = renditions(picture, self.look, **options)
-            return fitted(codes, self.max_size), fitted(hdr, self.max_size)
+            return fitted_picture(codes, self.max_size), fitted_picture(hdr, self.max_size)
         codes = tonemap_picture(picture, self.look, bits=self.bits or 8, keep_alpha=keep_alpha, **options)
         return fitted_picture(codes, self.max_size), None
 
