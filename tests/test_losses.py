@@ -91,7 +91,7 @@ def test_halo_allows_more_contrast_but_no_glow_beside_an_edge():
 
 def test_texture_is_to_be_neither_washed_out_nor_exaggerated():
     stops, grey = 0.2 * torch.randn(1, 1, 96, 96), torch.full((1, 1, 96, 96), 0.5)
-    washed_out, natural, harsh = (look.texture(stops, gain * stops, grey) for gain in (0.4, 1.25, 2))
+    washed_out, natural, harsh = (look.texture(stops, gain * stops, grey, 2 * grey) for gain in (0.4, 1.25, 2))
     assert natural < 0.01
     assert min(washed_out, harsh) > 0.5
 

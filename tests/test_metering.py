@@ -27,7 +27,7 @@ def brightness(pixels, look=None, **facts):
 
 def test_a_known_exposure_keeps_its_mood(average):
     night, day, snow = (brightness(average * np.float32(2**stops)) for stops in (-4, 0, 2))
-    assert night < 60 < 90 < day < snow - 25
+    assert night < 40 < 75 < day < snow - 40
 
 
 @given(st.floats(-9, 9))

@@ -18,12 +18,15 @@ def _halved(x: Tensor) -> Tensor:
     return F.avg_pool2d(x, 2, ceil_mode=True)
 
 
-def fidelity(hdr: Tensor, ldr: Tensor, strides: tuple[int, ...] = (1, 1, 1, 1, 1)) -> Tensor:
-    """Structural fidelity S of luma in 8-bit codes to linear luminance. Wider `strides` estimate it cheaply."""
+def fidelity(hdr: Tensor, ldr: Tensor, levels: range = range(5), stride: int = 1) -> Tensor:
+    """Structural fidelity S of luma in 8-bit codes to linear luminance.
+
+    Pictures that are already reduced give the part of it that their `levels` hold, and a `stride` estimates it cheaply.
+    """
     low, high = hdr.amin((2, 3), keepdim=True), hdr.amax((2, 3), keepdim=True)
     hdr = (hdr - low) / (high - low).clamp_min(1e-30) * (2**32 - 1)
     result = hdr.new_ones(len(hdr))
-    for level, (weight, stride) in enumerate(zip(SCALE_WEIGHTS, strides, strict=True)):
+    for level in levels:
         cycles = 0.114 * 16 / 2**level
         visible = 128 / (1.4 * 260 * (0.0192 + cycles) * math.exp(-(cycles**1.1)))
         *_, var_h, var_l, covariance = joint_moments(hdr, ldr, gaussian(11, 1.5), stride)
@@ -31,7 +34,7 @@ def fidelity(hdr: Tensor, ldr: Tensor, strides: tuple[int, ...] = (1, 1, 1, 1, 1
         seen_h, seen_l = (torch.special.ndtr(3 * (std / visible - 1)) for std in (std_h, std_l))
         strength = (2 * seen_h * seen_l + 0.01) / (seen_h**2 + seen_l**2 + 0.01)
         structure = ((covariance + 10) / (std_h * std_l + 10)).clamp(-1, 1)
-        result = result * (strength * structure).mean((1, 2, 3)).clamp_min(1e-9) ** weight
+        result = result * (strength * structure).mean((1, 2, 3)).clamp_min(1e-9) ** SCALE_WEIGHTS[level]
         hdr, ldr = _halved(hdr), _halved(ldr)
     return result
 

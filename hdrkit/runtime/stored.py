@@ -4,17 +4,17 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import safetensors
 
-from hdrkit import weights as shipped
 from hdrkit.errors import HdrkitError
 
 FORMAT = 2
 METADATA_KEY = "hdrkit"
-SHIPPED = Path(shipped.__file__).parent
+SHIPPED = Path(import_module("hdrkit.weights").__path__[0])
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from hdrkit.color.primaries import luminance
 AVERAGE = 0.16  # The log-average of a well-exposed picture.
 _PLAUSIBLE = (0.001, 4)  # Log-averages that a file with middle grey at 0.18 can have.
 _FLARE = 0.02  # Of the median. Light under this is black to the eye, and has no say.
-_KEPT = 0.82  # The share of a known exposure's distance from average that is shown,
-_DARKEST_KEY, _BRIGHTEST_KEY = 5.0, 2.6  # and the limits that the rest approaches.
+_KEPT = 0.8  # The share of a known exposure's distance from average that is shown,
+_DARKEST_KEY, _BRIGHTEST_KEY = 8.0, 3.0  # and the limits that the rest approaches.
 # A place's average luminance in nits, and the level that shows its mood: from a moonlit field to daylight.
 _NITS, _MOODS = (0.02, 0.5, 4, 25, 200), (-3.0, -2.2, -1.4, -0.1, 0.15)
 _TRUST_IN_REFERENCE = 0.35

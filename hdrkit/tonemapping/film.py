@@ -5,11 +5,12 @@ import math
 from torch import Tensor
 
 from hdrkit.color.primaries import LUMA
-from hdrkit.tonemapping.units import BRIGHTEST, DARKEST, LEVELS, LOWEST_TONE, MIDDLE_GREY, TONE_STEP
+from hdrkit.tonemapping.units import LEVELS, LOWEST_TONE, MIDDLE_GREY, TONE_STEP
 
 _GREY_LOGIT = -1.585  # Shows middle grey at 0.185.
 _BODY = 0.6  # Lifts the upper mid-tones above a plain sigmoid, which looks veiled.
-_SKY_COLOUR = 1.0  # Gives bright cool colours back some of what the shoulder takes. Skin would turn orange with it.
+_SKY_COLOUR, _SKY_HUE = 1.0, 1.0
+_TO_WHITE, _TO_BLACK = 0.5, 0.8  # What saturation may use of a channel's way there, so that it keeps its shading.
 _SRGB_SLOPE, _SRGB_JOIN = 12.92, 0.0031308
 
 
@@ -34,7 +35,7 @@ def guide_light(inset: Tensor) -> Tensor:
 
 
 def tones(light: Tensor, contrast: Tensor | float) -> Tensor:
-    return (light.clamp(DARKEST, BRIGHTEST).log() - math.log(MIDDLE_GREY)) * (contrast / math.log(2))
+    return (light.log() - math.log(MIDDLE_GREY)) * (contrast / math.log(2))
 
 
 def sliced(rows: Tensor, across: Tensor, guide: Tensor) -> Tensor:
@@ -62,14 +63,22 @@ def film_curve(tone: Tensor) -> Tensor:
     return sigmoid * (1 + _BODY * (sigmoid - sigmoid * sigmoid))
 
 
-def saturated(shown: Tensor, saturation: Tensor) -> Tensor:
-    """Colours moved away from their grey, but never so far that a channel would leave 0..1."""
-    grey, top, bottom = weighted_luminance(shown), brightest(shown), _dimmest(shown)
-    coolness = (top - shown[:, :1]) / (top - bottom + 1e-6)
-    wanted = saturation * (1 + _SKY_COLOUR * coolness * (grey - grey * grey))
-    # A channel may use up only half of its way to white, so that it keeps its shading.
-    room = 1 + (0.5 * (1 - top) / (top - grey + 1e-6)).minimum(bottom / (grey - bottom + 1e-6))
-    return grey + (shown - grey) * wanted.minimum(room)
+def coloured(shown: Tensor, inset: Tensor, saturation: Tensor) -> Tensor:
+    """The film's colours for the `inset` light, finished.
+
+    The shoulder pales a bright sky and turns it cyan, so blues get some colour and hue back. Warm colours do not:
+    the shoulder is what keeps skin from turning orange and gives fire its yellow core.
+    """
+    top, bottom, inset_bottom = brightest(shown), _dimmest(shown), _dimmest(inset)
+    spread = top - bottom
+    blueness = (shown[:, 2:] - shown[:, :1]).relu() / (spread + 1e-6)
+    own_hue = bottom + (inset - inset_bottom) * (spread / (brightest(inset) - inset_bottom + 1e-6))
+    shown = shown + (_SKY_HUE * blueness * top) * (own_hue - shown)
+
+    grey = weighted_luminance(shown)
+    wanted = saturation * (1 + _SKY_COLOUR * blueness * (grey - grey * grey))
+    room = (_TO_WHITE * (1 - top) / (top - grey + 1e-6)).minimum(_TO_BLACK * bottom / (grey - bottom + 1e-6))
+    return grey + (shown - grey) * wanted.minimum(1 + room)
 
 
 def srgb(light: Tensor) -> Tensor:

@@ -3,19 +3,22 @@
 All of it works on grids of (batch, row, level, column), in which an edge lies between levels and not between places.
 """
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hdrkit.tonemapping.units import LEVELS, LOWEST_TONE, TONE_STEP
+from hdrkit.tonemapping.units import CELL, LEVELS, LOWEST_TONE, TONE_STEP
 
 _TOP_SHARE = 0.985  # Of a picture, what lies under its highlights. Lamps and the sun are above.
 _TOP_TONE = 3.4  # Where the highlights are brought to, if they are brighter.
 _KNEE, _OVERRUN = 0.5, 1.0  # Compression runs from the first tone to this far above the highlights.
-_SHADOWS, _DEEP_SHADOWS, _SHADOW_LIFT = -2.5, -7.0, 1.0
+_SHADOWS, _DEEP_SHADOWS, _SHADOW_LIFT = -1.5, -5.0, 0.7
 _PRIOR_REACHES, _PRIOR_RANGE = (0.06, 0.2), 2.0  # Shares of the picture's mean side, and tones.
+_EDGE_DEVIATION = 1.0
 _RARE = 0.01  # A tone with less of a neighbourhood than this takes its plain value there.
-_FLATTEST, _STEEPEST = 0.2, 2.4
+_FLATTEST = 0.2  # Tones shown for each of the scene's.
 
 
 def level_tones(like: Tensor) -> Tensor:
@@ -23,10 +26,34 @@ def level_tones(like: Tensor) -> Tensor:
     return (LOWEST_TONE + TONE_STEP * torch.arange(LEVELS).to(like))[:, None]
 
 
-def histograms(cells: Tensor) -> Tensor:
-    """The share of each level in each two by two of (batch, 1, row, column) tones."""
-    level = ((cells - LOWEST_TONE) / TONE_STEP).clamp(0.0, LEVELS - 1.0)
-    shares = (1 - (level - torch.arange(LEVELS).to(cells)[:, None, None]).abs()).relu()
+class Cells(NamedTuple):
+    """The tones in each cell of a guide, as (batch, 1, row, column)."""
+
+    mean: Tensor
+    deviation: Tensor
+    lowest: Tensor
+    highest: Tensor
+
+    @classmethod
+    def of(cls, guide: Tensor) -> "Cells":
+        mean = F.avg_pool2d(guide, CELL)
+        deviation = (F.avg_pool2d(guide * guide, CELL) - mean * mean).clamp_min(1e-4).sqrt()
+        return cls(mean, deviation, -F.max_pool2d(-guide, CELL), F.max_pool2d(guide, CELL))
+
+
+def histograms(cells: Cells) -> Tensor:
+    """The share of each level in each two by two cells.
+
+    A cell that an edge crosses counts as its two sides. Its mean is a tone that is nowhere, and would cause a halo.
+    """
+    levels = torch.arange(LEVELS).to(cells.mean)[:, None, None]
+
+    def near(tone: Tensor) -> Tensor:
+        return (1 - ((tone - LOWEST_TONE) / TONE_STEP - levels).abs()).relu()
+
+    plain = (-(cells.deviation / _EDGE_DEVIATION).square()).clamp_min(-30).exp()
+    upper = (1 - plain) * (cells.mean - cells.lowest) / (cells.highest - cells.lowest).clamp_min(1e-3)
+    shares = plain * near(cells.mean) + upper * near(cells.highest) + (1 - plain - upper) * near(cells.lowest)
     return F.avg_pool2d(shares, 2).transpose(1, 2).contiguous()
 
 
@@ -83,9 +110,15 @@ def prior_gains(shares: Tensor) -> Tensor:
     return (near + far) / 2
 
 
-def rising(gains: Tensor, weight: Tensor) -> Tensor:
-    """The nearest gains under which brighter stays brighter, by `weight`, so that no edge is reversed."""
-    steps = (gains[:, :, 1:] - gains[:, :, :-1]).clamp(TONE_STEP * (_FLATTEST - 1), TONE_STEP * (_STEEPEST - 1))
-    running_sum = torch.ones(LEVELS, LEVELS - 1).to(gains).tril(-1)
-    bounded = running_sum @ steps
-    return bounded + ((gains - bounded) * weight).sum(2, keepdim=True) / weight.sum(2, keepdim=True)
+def _running_max(x: Tensor) -> Tensor:
+    """Along the levels, by doubling, as ONNX has no such operator."""
+    for reach in (2**power for power in range((LEVELS - 1).bit_length())):
+        x = x.maximum(torch.cat([x[:, :, :reach], x[:, :, :-reach]], 2))
+    return x
+
+
+def rising(gains: Tensor) -> Tensor:
+    """Gains under which brighter stays brighter, so that no edge is reversed. Only levels near a reversal change."""
+    allowed_fall = (1 - _FLATTEST) * level_tones(gains)
+    slack = gains + allowed_fall
+    return (_running_max(slack) - _running_max(-slack.flip(2)).flip(2)) / 2 - allowed_fall

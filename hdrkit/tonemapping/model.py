@@ -10,11 +10,21 @@ from hdrkit.nets.config import ToneConfig
 from hdrkit.nets.ivtmnet import TFR, IVTMNet
 from hdrkit.runtime.model import Input, Model
 from hdrkit.tonemapping import film, local
-from hdrkit.tonemapping.units import CELL, HIGHEST_TONE, INSET, LEVELS, LOWEST_TONE, PROXY_UNIT, SCENE_CONTRAST
+from hdrkit.tonemapping.units import (
+    BRIGHTEST,
+    CELL,
+    DARKEST,
+    HIGHEST_TONE,
+    INSET,
+    LEVELS,
+    LOWEST_TONE,
+    PROXY_UNIT,
+    SCENE_CONTRAST,
+)
 
 _PLANES = 13
 # Two neighbourhoods: their reach as a share of the picture's mean side, and the tones up to which they see no edge.
-_NEAR, _WIDE = (0.025, 1.5), (0.08, 2.6)
+_NEAR, _WIDE = (0.04, 1.5), (0.08, 2.6)
 _MOST_TEXTURE, _KNOT_SCALE = 1.0, 0.6
 
 
@@ -78,13 +88,12 @@ class GainModel(ToneModel):
     def mixed(self, light: Tensor, matrix: Tensor | None = None) -> Tensor:
         """(batch, 3, height, width) light in the film's primaries, after `matrix`."""
         matrix = self.inset if matrix is None else self.inset @ matrix
-        return (matrix @ light.flatten(2)).reshape(light.shape)
+        return (matrix @ light.flatten(2)).reshape(light.shape).clamp(DARKEST, BRIGHTEST)
 
-    def _planes(self, inset: Tensor, guide: Tensor, shares: Tensor, prior: Tensor, facts: Tensor) -> Tensor:
+    def _planes(self, inset: Tensor, cells: local.Cells, shares: Tensor, prior: Tensor, facts: Tensor) -> Tensor:
         """What the network sees of each cell and of the whole picture, each scaled to a spread of about 1."""
-        mean = F.avg_pool2d(guide, CELL)
-        deviation = (F.avg_pool2d(guide * guide, CELL) - mean * mean).clamp_min(1e-4).sqrt()
-        red, green, blue = (F.avg_pool2d(inset, CELL).clamp_min(0) + 1e-4).log().split(1, 1)
+        mean, deviation = cells.mean, cells.deviation
+        red, green, blue = (F.avg_pool2d(inset, CELL) + 1e-4).log().split(1, 1)
         own_prior = F.interpolate((prior * shares).sum(2)[:, None], scale_factor=2.0, mode="bilinear")
         known, rendered = facts[:, :, None, None].split(1, 1)
         planes = [
@@ -94,8 +103,8 @@ class GainModel(ToneModel):
             local.highlight_tone(shares) / 3 - 1,
             known,
             mean / 4,
-            ((F.max_pool2d(guide, CELL) - mean) / 2).tanh(),
-            ((F.max_pool2d(-guide, CELL) + mean) / 2).tanh(),
+            ((cells.highest - mean) / 2).tanh(),
+            ((mean - cells.lowest) / 2).tanh(),
             2 * (red - green).tanh(),
             2 * (blue - green).tanh(),
             own_prior,
@@ -111,15 +120,16 @@ class GainModel(ToneModel):
         gains = prior + around.spread(lift + _KNOT_SCALE * (self.knots_to_levels @ knots))
         for amount, neighbourhood in ((fine, around), (coarse, local.Neighbourhood(shares, *_WIDE))):
             gains = gains + around.spread(_MOST_TEXTURE * amount.tanh()) * neighbourhood.texture()
-        return local.rising(gains, around.weight)
+        return local.rising(gains)
 
     def forward(self, proxy: Tensor, contrast: Tensor, facts: Tensor, buffer: TFR | None = None) -> Prediction:
         """From (batch, 3, height, width) exposed light. `facts` are whether its exposure is known, and is rendered."""
         inset = self.mixed(proxy)
         guide = film.tones(film.guide_light(inset), contrast[:, None, None, None]).clamp(LOWEST_TONE, HIGHEST_TONE)
-        shares = local.histograms(F.avg_pool2d(guide, CELL))
+        cells = local.Cells.of(guide)
+        shares = local.histograms(cells)
         prior = local.prior_gains(shares)
-        planes = self._planes(inset, guide, shares, prior, facts).contiguous(memory_format=torch.channels_last)
+        planes = self._planes(inset, cells, shares, prior, facts).contiguous(memory_format=torch.channels_last)
         with self.precision():
             output, features = self.net(planes, buffer)
         output = output.float()
@@ -135,12 +145,13 @@ class GainModel(ToneModel):
         found = self(proxy.permute(2, 0, 1)[None], settings[:1], settings[None, 1:3], buffer)
         return found.gains[0], found.key, *buffer.features()
 
-    def _developed(self, tone: Tensor, saturation: Tensor) -> Tensor:
-        return film.srgb(film.saturated(film.film_curve(tone), saturation))[0].permute(1, 2, 0)
+    def _developed(self, inset: Tensor, gain: Tensor | float, settings: Tensor) -> Tensor:
+        shown = film.film_curve(film.tones(inset, settings[1]) + gain)
+        return film.srgb(film.coloured(shown, inset, settings[2]))[0].permute(1, 2, 0)
 
     def develop(self, light: Tensor, settings: Tensor) -> Tensor:
         """The stage from (height, width, 3) light that has had its gain to sRGB. `settings` are as for `render`."""
-        return self._developed(film.tones(self.mixed(light.permute(2, 0, 1)[None]), settings[1]), settings[2])
+        return self._developed(self.mixed(light.permute(2, 0, 1)[None]), 0, settings)
 
     def render(self, pixels: Tensor, rows: Tensor, across: Tensor, matrix: Tensor, settings: Tensor) -> Tensor:
         """The stage from a (height, width, 3) strip to sRGB, given the grid at each of its rows.
@@ -149,7 +160,7 @@ class GainModel(ToneModel):
         """
         inset = self.mixed(pixels.permute(2, 0, 1)[None], matrix)
         gain = film.sliced(rows, across, film.tones(film.guide_light(inset), settings[0])[0, 0])
-        return self._developed(film.tones(inset, settings[1]) + gain * (settings[1] / settings[0]), settings[2])
+        return self._developed(inset, gain * (settings[1] / settings[0]), settings)
 
     def stages(self) -> dict[str, list[Input]]:
         generator = torch.Generator().manual_seed(0)

@@ -138,6 +138,7 @@ def tonemap(
     metering: str = "auto",
     bits: int = 8,
     layer: str | None = None,
+    color_space: str | None = None,
     device: str = "auto",
     weights: Weights = None,
 ) -> np.ndarray:
@@ -151,7 +152,9 @@ def tonemap(
         if source.dtype.kind != "f" or source.ndim < 2 or source.shape[2:] not in ((), (3,), (4,)):
             raise HdrkitError(f"expected linear floats of (height, width, 3), not {source.dtype} of {source.shape}")
         check_size(*source.shape[1::-1])
+        if layer or color_space:
+            raise HdrkitError("an array is BT.709 and has no layers; layer and color_space are for files")
         picture = Radiance.of(source)
     else:
-        picture = read_radiance(Path(source), layer)
+        picture = read_radiance(Path(source), layer, color_space)
     return tonemap_picture(picture, look, bits=bits, device=device, weights=weights)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hdrkit.metrics.tmqi import fidelity
 from hdrkit.nets.config import ToneConfig
 from hdrkit.nets.ivtmnet import TFR
 from hdrkit.tonemapping import film
@@ -22,9 +23,10 @@ from hdrkit.training.tone.task import Outcome, ToneTask
 
 WEIGHTS = {
     "likeness": 1,
-    "texture": 0.4,
+    "texture": 0.55,
     "range": 0.4,
-    "halo": 0.6,
+    "fidelity": 0.3,
+    "halo": 0.5,
     "whites": 6,
     "mood": 0.6,
     "flicker": 3,
@@ -35,7 +37,7 @@ WEIGHTS |= {"inter": 0.005, "intra": 0.005, "variation": 0.05}
 _RATE = 2e-3
 _SHAPES = ((256, 384), (256, 384), (192, 448), (384, 256), (320, 320), (192, 320))
 _CLIP_SHAPE, _CLIP_SHARE = (192, 320), 0.2
-_STILLS, _UNKNOWN, _CLIPS, _HELD_BATCHES = 6, 1, 2, 12
+_STILLS, _UNKNOWN, _CLIPS, _HELD_BATCHES = 6, 1, 2, 32
 _SCREEN_FLARE, _SCENE_FLARE = 0.004, 0.02  # Of the screen's white, and of the scene's median.
 
 
@@ -47,6 +49,7 @@ class _Pixels:
     luminance: Tensor
     brightest: Tensor
     stops: Tensor
+    skin: Tensor
 
     @classmethod
     def of(cls, inset: Tensor, contrast: Tensor) -> "_Pixels":
@@ -54,7 +57,7 @@ class _Pixels:
         median = level[..., ::4, ::4].flatten(1).median(1).values[:, None, None, None]
         lights = film.guide_light(inset), level, film.brightest(inset)
         guide, luminance, brightest = (film.tones(light, contrast[:, None, None, None]) for light in lights)
-        return cls(guide, luminance, brightest, (level + _SCENE_FLARE * median + 1e-9).log2())
+        return cls(guide, luminance, brightest, (level + _SCENE_FLARE * median + 1e-9).log2(), look.skin(inset))
 
     def gain(self, grid: Tensor) -> Tensor:
         height, width = self.guide.shape[2:]
@@ -108,12 +111,18 @@ class GainTask(ToneTask[Sample]):
         plain = pixels.shown(prior)
         nothing = np.zeros(samples[0].light.shape[:3], np.float32)
         wanted = self.tensor(np.stack([nothing if s.wanted is None else s.wanted for s in samples], 1))
-        known, paired = self.tensor(np.array([(s.key is None, s.wanted is not None) for s in samples] * frames)).T
+        facts = [(sample.key is None, sample.wanted is not None, not sample.rendered) for sample in samples]
+        known, paired, of_a_scene = self.tensor(np.array(facts * frames)).T
+        # What was rendered for a screen has its look already, and skin is not to look gritty.
+        clarity = (0.4 + 0.6 * of_a_scene[:, None, None, None]) * (1 - 0.6 * pixels.skin)
         each = {
-            "likeness": paired * look.likeness(shown, F.avg_pool2d(wanted.flatten(0, 1)[:, None], 2)),
+            "likeness": paired
+            * (3 - 2 * of_a_scene)
+            * look.likeness(shown, F.avg_pool2d(wanted.flatten(0, 1)[:, None], 2)),
             "mood": (1 - paired) * look.mood(plain, shown),
-            "texture": look.texture(pixels.stops, stops, shown),
-            "range": look.tonal_range(plain, shown),
+            "texture": look.texture(pixels.stops, stops, shown, clarity),
+            "range": of_a_scene * look.tonal_range(plain, shown),
+            "fidelity": of_a_scene * (1 - fidelity(pixels.stops.exp2(), 255 * shown, range(1, 5), 2)),
             "halo": look.halo(pixels.stops, stops),
             "whites": look.whites(pixels.guide, film.srgb(film.film_curve(pixels.brightest + gain))),
         }

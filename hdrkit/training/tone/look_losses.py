@@ -10,10 +10,10 @@ from torch.nn import functional as F
 from hdrkit.metrics.windows import box, gaussian, local_mean
 
 _BLOCK = 6
-_LEAST_TEXTURE, _TEXTURE, _MOST_TEXTURE = 0.7, 1.25, 1.42  # Stops shown for each of the scene's.
-_FAINTEST, _EDGE = 0.015, 0.5  # Stops, between which a ripple is texture.
+_LEAST_TEXTURE, _TEXTURE, _MOST_TEXTURE = 0.78, 1.24, 1.4  # Stops shown for each of the scene's.
+_FAINTEST, _EDGE = 0.01, 0.5  # Stops, between which a ripple is texture.
 _STEEPEST = 1.8
-_HIGHLIGHTS, _NEAR_WHITE, _WHITE = 0.9, 0.96, 0.99
+_NEAR_BLACK, _HIGHLIGHTS, _NEAR_WHITE, _WHITE = 0.055, 0.91, 0.96, 0.99
 _LAMP_SHARE, _LAMP_TONES = 0.004, 3.0
 
 
@@ -32,38 +32,45 @@ def likeness(shown: Tensor, wanted: Tensor) -> Tensor:
     return 0.6 * _mean(error.abs()) + _mean(_ripples(error).abs()) + _mean(_ripples(F.avg_pool2d(error, 4), 9).abs())
 
 
-def _texture_fault(scene_stops: Tensor, shown_stops: Tensor, aim: Tensor, edge: float) -> Tensor:
+def _texture_fault(scene_stops: Tensor, shown_stops: Tensor, aim: Tensor, seen: Tensor, edge: float) -> Tensor:
     own, got = _ripples(scene_stops), _ripples(shown_stops)
     weighted = own / (1 + (own / edge).square()).square()
     power = F.avg_pool2d(weighted * own, _BLOCK)
     gain = F.avg_pool2d(weighted * got, _BLOCK) / (power + 1e-6)
-    aim = F.avg_pool2d(aim[..., 3:-3, 3:-3], _BLOCK)
+    aim, seen = (F.avg_pool2d(x[..., 3:-3, 3:-3], _BLOCK) for x in (aim, seen))
     washed_out = (aim - gain).relu().square() + 4 * (_LEAST_TEXTURE - gain).relu().square()
-    return _mean((washed_out + 6 * (gain - _MOST_TEXTURE).relu().square()) * power / (power + _FAINTEST**2))
+    return _mean((seen * washed_out + 6 * (gain - _MOST_TEXTURE).relu().square()) * power / (power + _FAINTEST**2))
 
 
-def texture(scene_stops: Tensor, shown_stops: Tensor, shown: Tensor) -> Tensor:
+def skin(light: Tensor) -> Tensor:
+    """How much of the colour of skin, dark or pale, linear RGB has. Wood and sand have it too, and come to no harm."""
+    red, green, blue = (light + 1e-6).log().split(1, 1)
+    return (-((red - green - 0.5) / 0.45).square() - ((green - blue - 0.25) / 0.45).square()).exp()
+
+
+def texture(scene_stops: Tensor, shown_stops: Tensor, shown: Tensor, clarity: Tensor) -> Tensor:
     """How far each block's texture is washed out or exaggerated, at two sizes. Strong edges count little.
 
-    Near black and white there is less room for texture, and less is asked for.
+    Where `clarity` is 1 a little more than the scene's is asked for, but less towards black and white, which have no
+    room for it. What is nearly black holds mostly noise, and is left alone.
     """
-    aim = _LEAST_TEXTURE + (_TEXTURE - _LEAST_TEXTURE) * (5 * shown * (1 - shown)).clamp_max(1).detach()
-    coarse = (F.avg_pool2d(x, 3) for x in (scene_stops, shown_stops, aim))
-    return _texture_fault(scene_stops, shown_stops, aim, _EDGE) + 0.7 * _texture_fault(*coarse, 2 * _EDGE)
+    shown = shown.detach()
+    aim = _LEAST_TEXTURE + (_TEXTURE - _LEAST_TEXTURE) * clarity * (4 * shown * (1 - shown))
+    fine = scene_stops, shown_stops, aim, (shown / _NEAR_BLACK).clamp_max(1).square()
+    return _texture_fault(*fine, _EDGE) + 0.7 * _texture_fault(*(F.avg_pool2d(x, 3) for x in fine), 2 * _EDGE)
 
 
 def tonal_range(plain: Tensor, shown: Tensor) -> Tensor:
     """A picture looks veiled without deep blacks, and dull if its highlights are grey. `plain` has no network."""
     plain, shown = plain[..., ::2, ::2].flatten(1), shown[..., ::2, ::2].flatten(1)
     count = plain.shape[1] // 40
-    dark, bright = plain.topk(count, largest=False, sorted=False), plain.topk(count, sorted=False)
-    black, white = dark.values.mean(1), bright.values.mean(1)
-    veil = shown.gather(1, dark.indices).mean(1) - (0.02 + 0.55 * black)
+    ends = plain.topk(count, largest=False, sorted=False), plain.topk(count, sorted=False)
+    black, white = (end.values.mean(1) for end in ends)
+    darkest, brightest = (shown.gather(1, end.indices).mean(1) for end in ends)
     # A picture with nothing bright in it, such as a dark face in a studio, is not to be given any.
-    dullness = (
-        white + (_HIGHLIGHTS - white) * ((white - 0.55) / 0.3).clamp(0, 1) - shown.gather(1, bright.indices).mean(1)
-    )
-    return veil.relu() + dullness.relu()
+    highlights = white + (_HIGHLIGHTS - white) * ((white - 0.65) / 0.2).clamp(0, 1)
+    crushed = (0.7 * plain.clamp_max(0.3) - shown).relu().mean(1)
+    return (darkest - 0.015 - 0.7 * black).relu() + (highlights - brightest).relu() + 20 * crushed
 
 
 def halo(scene_stops: Tensor, shown_stops: Tensor) -> Tensor:
@@ -78,9 +85,9 @@ def halo(scene_stops: Tensor, shown_stops: Tensor) -> Tensor:
         for axis in (2, 3):
             length = scene_stops.shape[axis] - step
             own, got = (x.narrow(axis, step, length) - x.narrow(axis, 0, length) for x in (scene_stops, shown_stops))
-            hidden = 0.003 + step * busy.narrow(axis, step, length).minimum(busy.narrow(axis, 0, length)) / 4
+            calm = busy.narrow(axis, step, length).minimum(busy.narrow(axis, 0, length))
             excess = (got - _STEEPEST / 2 * own).abs() - _STEEPEST / 2 * own.abs()
-            total = total + _mean((excess - hidden).relu()) / step**0.5
+            total = total + _mean((excess - 0.002 - step * calm / 4).relu() * (1 + 4 / (1 + calm / 0.004))) / step**0.5
     return total
 
 
@@ -96,8 +103,10 @@ def whites(guide: Tensor, brightest_shown: Tensor) -> Tensor:
 def mood(plain: Tensor, shown: Tensor) -> Tensor:
     """The change of brightness from the picture without the network: of the whole, and less so of its regions."""
     level, change = F.avg_pool2d(plain, 16), F.avg_pool2d(shown - plain, 16)
-    relative = change / (level + 0.15)
-    return _mean(relative).square() + 0.3 * _mean(relative.square())
+    relative = change / (level + 0.15).clamp_max(0.5)
+    # Dim loses more than bright does, unless it is night.
+    whole = _mean(relative) - 0.06 * (4 * _mean(level)).clamp_max(1).square()
+    return whole.square() + whole.clamp_max(0).square() + 0.25 * _mean(relative.square())
 
 
 def flicker(change: Tensor, pan: tuple[int, int]) -> Tensor:

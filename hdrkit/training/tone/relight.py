@@ -87,8 +87,8 @@ def _lamps(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
 def _dodged_and_burnt(tones: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """What a photographer may have taken out of the scene's tones."""
     regions = _regions(tones, rng)
-    low, high = np.quantile(regions[::8, ::8], [rng.uniform(0.1, 0.5), rng.uniform(0.55, 0.97)]).tolist()
-    bright = _BRIGHT_REGIONS * rng.random() ** 2 * _step((regions - max(high, 0.8)) / rng.uniform(0.4, 1.5))
+    low, middle, high = np.quantile(regions[::8, ::8], [rng.uniform(0.1, 0.5), 0.4, rng.uniform(0.55, 0.97)]).tolist()
+    bright = _BRIGHT_REGIONS * rng.random() ** 2 * _step((regions - max(high, middle + 1, 0.8)) / rng.uniform(0.4, 1.5))
     return bright - _DARK_REGIONS * rng.random() ** 1.5 * _step((min(low + 1, 0) - regions) / rng.uniform(0.7, 2))
 
 

@@ -10,9 +10,9 @@ from hdrkit.tonemapping.units import BRIGHTEST, RENDERED_CONTRAST, SCENE_CONTRAS
 from hdrkit.training.tone.material import CLIP_FRAMES, Material, Shape
 from hdrkit.training.tone.relight import as_from_a_phone, relit
 
-_KINDS = {"relit": 0.42, "phone": 0.14, "scene": 0.35, "graphic": 0.09}
+_KINDS = {"relit": 0.38, "phone": 0.15, "scene": 0.35, "graphic": 0.12}
 _EXPOSURE_ERROR, _ERROR_KEPT, _PHONE_ERROR_KEPT = 0.6, 0.5, 0.8  # Tones, and the shares that are to be left alone.
-_KEY_TRUSTED, _KEY_LIFT = 0.6, 0.25  # A guess of the key is to stay near average, and rather bright than dim.
+_KEY_TRUSTED, _KEY_LIFT = 0.5, 0.5  # A guess of the key is to stay near average, and rather bright than dim.
 _FASTEST_PAN = 4  # Steps of two pixels a frame.
 _MOST_NOISE, _FLICKER = 0.03, 0.02  # At white, and in stops.
 
@@ -33,19 +33,22 @@ class Sample:
 
 
 def graphic(shape: Shape, rng: np.random.Generator) -> np.ndarray:
-    """Plain shapes and poles on a ramp or a glow, as in a render or a clear sky, where any halo or band shows."""
+    """Plain shapes and poles on a ramp, a glow or a chart, where any halo or band shows."""
     y, x = np.mgrid[: shape[0], : shape[1]].astype(np.float32) / shape[1] - rng.random((2, 1, 1), np.float32)
     ramp, glow = rng.normal(0, 3) * y + rng.normal(0, 2) * x, -rng.uniform(0.3, 1.2) * np.log2(x * x + y * y + 1e-3)
     stops = cv2.merge([[0 * ramp, ramp, ramp, glow][rng.integers(4)].astype(np.float32)] * 3)
     stops += rng.normal(0, 0.4, 3).astype(np.float32)
+    if rng.random() < 0.4:  # A chart.
+        tiles = rng.normal(0, rng.uniform(0.5, 2.5), (*rng.integers(1, 6, 2), 1)) + rng.normal(0, 0.3, 3)
+        stops = cv2.resize(tiles.astype(np.float32), shape[::-1], interpolation=cv2.INTER_NEAREST)
     for _ in range(rng.integers(0, 5)):
         corners = (rng.uniform(-0.3, 1.3, (4, 2)) * shape[::-1]).astype(np.int32)
-        colour = (rng.normal(-1, 3.5) + rng.normal(0, 0.4, 3)).tolist()
+        colour = (rng.normal(-1, rng.choice([1.5, 4])) + rng.normal(0, 0.4, 3)).tolist()
         if rng.random() < 0.5:
             cv2.fillConvexPoly(stops, cv2.convexHull(corners), colour)
         else:
             cv2.line(stops, corners[0].tolist(), corners[1].tolist(), colour, int(rng.integers(1, 16)))
-    return np.exp2(stops)
+    return cv2.blur(np.exp2(stops), (int(rng.integers(1, 3)),) * 2)
 
 
 def _at_level(light: np.ndarray, level: float) -> np.ndarray:
@@ -65,7 +68,7 @@ def still(material: Material, shape: Shape, rng: np.random.Generator) -> Sample:
         pair = as_from_a_phone(material.photograph(shape, rng), off, _PHONE_ERROR_KEPT, rng)
         return Sample(pair.light[None], pair.wanted[None], rendered=True)
     light = material.scene(shape, rng) if kind == "scene" else graphic(shape, rng)
-    level = rng.normal(0.1, 0.4) if rng.random() < 0.5 else rng.uniform(-3.6, 2)
+    level = rng.normal(0.1, 0.4) if rng.random() < 0.5 else rng.uniform(-3.8, 2.3)
     return Sample(_at_level(light, level)[None], rendered=rng.random() < 0.2)
 
 
