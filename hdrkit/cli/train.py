@@ -30,6 +30,7 @@ StartFrom = Annotated[Path | None, typer.Option(help="Weights to fine-tune.")]
 @app.command()
 def fuse(
     hdr: Annotated[Path, typer.Option(help="A folder of HDR scenes, or of sets in Kalantari's layout.")],
+    ldr: Annotated[Path | None, typer.Option(help="A folder of large photographs, for their fine detail.")] = None,
     output: Target = Path("fuse.safetensors"),
     minutes: Minutes = None,
     steps: Steps = None,
@@ -46,12 +47,13 @@ def fuse(
     json: Json = False,
 ) -> None:
     """Train TransU-Fusion."""
-    from hdrkit.training.api import Plan, train_fusion
+    from hdrkit.training.fusion.api import train_fusion
+    from hdrkit.training.task import Plan
 
     report = Report(quiet, json)
     paper, parts = None if preset is None else preset == Preset.paper, tuple(without or ())
     plan = Plan(output, minutes, steps, seed, paper, parts, start_from, resume, overwrite, device, micro_batch)
-    report.result(train_fusion(plan, hdr, perceptual, progress_bar=not quiet))
+    report.result(train_fusion(plan, hdr, perceptual, progress_bar=not quiet, ldr=ldr))
 
 
 @app.command()

@@ -94,7 +94,3 @@ def save_model(model: Model, path: Path, *, overwrite: bool = True) -> None:
     """In half precision."""
     tensors = {name: tensor.half() for name, tensor in model.state_dict().items()}
     write_tensors(path, f"{model.kind} weights", tensors, {"config": asdict(model.config)}, overwrite)
-
-
-def ready_model(cls: type[M], path: Path | None, device: torch.device) -> M:
-    return load_model(cls, path).eval().requires_grad_(False).to(device)

@@ -48,7 +48,7 @@ class ToneMapper:
         return RENDERED_CONTRAST if self.rendered else SCENE_CONTRAST
 
     @property
-    def _film_settings(self) -> np.ndarray:
+    def film_settings(self) -> np.ndarray:
         contrast = self.contrast * 2 ** (_CONTRAST_STOPS * self.look.contrast)
         colour = _RENDERED_COLOUR if self.rendered else _SCENE_COLOUR
         return np.array([self.contrast, contrast, self.look.saturation * colour / (contrast * PURITY)], np.float32)
@@ -75,7 +75,7 @@ class ToneMapper:
 
     def develop(self, light: np.ndarray) -> np.ndarray:
         """(height, width, 3) light that has had its exposure and its gain, as sRGB in 0..1."""
-        return self.network.run("develop", light, self._film_settings)[0]
+        return self.network.run("develop", light, self.film_settings)[0]
 
     def render(
         self, strip: np.ndarray, top: int, height: int, matrix: np.ndarray, grid: np.ndarray, wraps: bool = False
@@ -89,4 +89,4 @@ class ToneMapper:
         at_rows = grid[above]
         at_rows += (grid[np.minimum(above + 1, rows - 1)] - at_rows) * (down % 1)[:, None, None]
         at_rows, across = at_rows[..., bordered], places(strip.shape[1], columns) + 1
-        return self.network.run("render", strip, at_rows, across, matrix, self._film_settings)[0]
+        return self.network.run("render", strip, at_rows, across, matrix, self.film_settings)[0]

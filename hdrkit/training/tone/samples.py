@@ -79,12 +79,13 @@ def of_unknown_exposure(material: Material, shape: Shape, rng: np.random.Generat
 
 
 def _with_a_mover(frames: np.ndarray, rng: np.random.Generator) -> None:
-    """Something lighter or darker crosses the frames."""
-    size = np.array(frames.shape[2:0:-1])
-    start, speed, radius = rng.random(2) * size, rng.normal(0, 8, 2), int(rng.integers(4, 30))
-    colour = (2 ** (rng.normal(-2, 2.5) + rng.normal(0, 0.3, 3))).tolist()
+    """Something lighter or darker crosses the frames, or a lamp blinks in them."""
+    size, blinks = np.array(frames.shape[2:0:-1]), rng.random() < 0.5
+    start, speed, radius = rng.random(2) * size, rng.normal(0, 8, 2), int(rng.integers(2, 26))
+    colour = (2 ** ((rng.uniform(2, 12) if blinks else rng.normal(-2, 2.5)) + rng.normal(0, 0.3, 3))).tolist()
     for time, frame in enumerate(frames):
-        cv2.circle(frame, (start + time * speed).astype(int).tolist(), radius, colour, -1)
+        if not (blinks and time % 2):
+            cv2.circle(frame, (start + time * speed).astype(int).tolist(), radius, colour, -1)
 
 
 def clip(material: Material, shape: Shape, rng: np.random.Generator) -> Sample:
@@ -102,7 +103,7 @@ def clip(material: Material, shape: Shape, rng: np.random.Generator) -> Sample:
     light = panned(whole.light) * np.exp2(rng.normal(0, _FLICKER, (CLIP_FRAMES, 1, 1, 1))).astype(np.float32)
     noise = rng.standard_normal((*light.shape[:3], 1), np.float32) * np.float32(rng.uniform(0, _MOST_NOISE) / 3)
     light = np.abs(light + noise * np.sqrt(light))
-    if rng.random() < 0.4:
+    if rng.random() < 0.5:
         _with_a_mover(light, rng)
         return replace(whole, light=light, wanted=None, pan=(down, right))
     return replace(whole, light=light, wanted=None if whole.wanted is None else panned(whole.wanted), pan=(down, right))
