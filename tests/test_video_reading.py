@@ -1,5 +1,6 @@
 """Whatever clip people have gives the right frames at the right times, or a clear error."""
 
+import os
 import shutil
 import struct
 from pathlib import Path
@@ -340,6 +341,17 @@ def test_sound_alone_and_playlists_are_refused(cli):
     shutil.copy(master(), "real.mp4")
     Path("list.mp4").write_text("ffconcat version 1.0\nfile real.mp4\n")
     assert cli("video", "list.mp4").code == 1
+
+
+def test_segments_that_were_put_together_again_play_on(cli):
+    run("-c copy -map 0 -f segment -segment_time 0.8 %d.ts", "-i", broadcast())
+    join("a.ts", "0.ts", "1.ts", "2.ts")
+    assert cli("video", "a.ts").code == 0
+    assert_in_sync("a.sdr.mp4")
+
+
+def test_a_device_is_refused_unread(cli):
+    assert "device" in cli("video", os.devnull, "-o", "a.mp4").err
 
 
 def test_a_clip_over_the_limit_is_refused_from_its_header(cli):

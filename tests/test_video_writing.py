@@ -195,6 +195,12 @@ def test_audio_of_any_layout_is_converted(cli, layout, container):
         assert max(sound.to_ndarray().max() for sound in file.decode(audio=0)) > 0.3
 
 
+def test_aac_without_its_header_is_converted(cli):
+    run("-c copy -movflags frag_keyframe+empty_moov -bsf:a aac_adtstoasc a.mp4", "-i", broadcast())
+    assert cli("video", "a.mp4", "-o", "b.mkv").code == 0
+    assert lag("b.mkv") == pytest.approx(lag("a.mp4"), abs=0.004)
+
+
 def test_fonts_stay_in_matroska_and_get_a_notice_elsewhere(cli):
     Path("font.ttf").write_bytes(b"glyphs")
     run("-attach font.ttf -metadata:s:t mimetype=font/ttf -c copy a.mkv", "-i", master())

@@ -1,6 +1,7 @@
 """A video file as a source of frames."""
 
 import math
+import stat
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -60,6 +61,8 @@ class Clip:
         self.packets: deque[av.Packet] = deque()
         self._end = math.inf
         with self._blaming_the_file(), ExitStack() as stack:
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise HdrkitError("is a device or a pipe, and hdrkit reads only files")
             file = stack.enter_context(path.open("rb"))
             if not file.peek(1):
                 raise HdrkitError("the file is empty")
@@ -197,7 +200,7 @@ class Clip:
         """Gives every picture a time that is later than the last one's, and a matrix."""
         last = None
         for picture in pictures:
-            pts = picture.best_effort_timestamp if picture.pts is None else picture.pts
+            pts = picture.best_effort_timestamp
             if pts is None:
                 pts = 0 if last is None else last + self._frame_ticks
             picture.pts = last = pts if last is None else max(pts, last + 1)

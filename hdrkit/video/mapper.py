@@ -26,7 +26,9 @@ def rendered(light: np.ndarray, grade: Grade, grid: np.ndarray) -> np.ndarray:
     def render(rows: slice) -> np.ndarray:
         return grade.mapper.render(light[rows], rows.start, len(light), matrix, grid)
 
-    return np.concatenate(parallel_map(render, strips(len(light), light.shape[1], pixels=grade.mapper.network.tile_pixels)))
+    return np.concatenate(
+        parallel_map(render, strips(len(light), light.shape[1], pixels=grade.mapper.network.tile_pixels))
+    )
 
 
 class VideoToneMapper:

@@ -29,7 +29,7 @@ _AAC_LAYOUTS = ("mono", "stereo", "3.0", "4.0", "5.0", "5.1", "7.1", "7.1")  # F
 _AAC_RATES = (8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000)
 _USUAL_SAMPLE_RATE = 48000
 _AAC_BITS_PER_CHANNEL = 96_000
-_STEADY_CLOCK = "async=1"  # Ignores the rounding of timestamps, and fills real gaps with silence.
+_STEADY_CLOCK = "async=1:min_hard_comp=0.01"  # Ignores the rounding of timestamps, and fills real gaps with silence.
 _PRIMING = 0.1  # Seconds of sound before the start that a decoder needs, and an MP4's edit list hides.
 
 
@@ -121,12 +121,21 @@ def _codec_name(stream: Stream) -> str | None:
     return stream.codec_context.codec.canonical_name if stream.codec_context else None
 
 
+def _lacks_its_header(clip: Clip, stream: Any) -> bool:
+    """Only in a transport stream does each packet of AAC describe itself."""
+    return (
+        _codec_name(stream) == "aac" and not stream.codec_context.extradata and clip.container.format.name != "mpegts"
+    )
+
+
 def _track_for(clip: Clip, stream: Any, output: OutputContainer, container: str) -> Track | None:
     codec = _codec_name(stream)
     if stream.type == "audio" and not (codec and stream.codec_context.channels):
         reason = "it is empty" if codec else "no decoder, as for Apple's APAC spatial audio"
         notices.warning("%s: left out audio track %d (%s)", clip.path, stream.index, reason)
-    elif codec in _HELD[container] or (stream.type == "attachment" and container == "matroska"):
+    elif (codec in _HELD[container] and not _lacks_its_header(clip, stream)) or (
+        stream.type == "attachment" and container == "matroska"
+    ):
         lead = _PRIMING if stream.type == "audio" else 0
         if stream.type == "audio" and container == "matroska":  # It hides only the priming that the codec states.
             lead = stream.codec_context.initial_padding / stream.codec_context.sample_rate + float(stream.time_base)
