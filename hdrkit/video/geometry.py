@@ -56,7 +56,8 @@ class View:
         if self.transposed:
             directions = (("cclock_flip", "cclock"), ("clock", "clock_flip"))
             return [("transpose", directions[self.mirrored][self.flipped])]
-        return [(name, "") for name, wanted in (("hflip", self.mirrored), ("vflip", self.flipped)) if wanted]
+        # vflip only makes the step between rows negative, and the copy puts them in order again.
+        return [("hflip", "")] * self.mirrored + [("vflip", ""), ("copy", "")] * self.flipped
 
 
 def _layout(picture: av.VideoFrame) -> tuple[int | str, ...]:

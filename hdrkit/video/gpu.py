@@ -52,7 +52,7 @@ class DevicePainter:
         height, width, _ = samples.shape
         bordered = self._sent(np.pad(grid, ((0, 0), (0, 0), (1, 1)), "edge"))
         at_rows = F.interpolate(bordered.permute(1, 2, 0), height, mode="linear").permute(2, 0, 1)
-        others = places(width, grid.shape[2]) + 1, grade.metering.matrix, grade.mapper._film_settings
+        others = places(width, grid.shape[2]) + 1, grade.metering.matrix, grade.mapper.film_settings
         across, matrix, settings, to_codes = map(self._sent, (*others, tables.to_sdr_codes(bits)))
 
         strips, rows = [], max(_STRIP_PIXELS // width, 1)
