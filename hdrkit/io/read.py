@@ -16,7 +16,6 @@ from hdrkit.io.meaning import ColourTags, Meaning, meaning_of
 from hdrkit.io.opening import opened
 from hdrkit.io.pictures import Photo, Radiance, colour_and_alpha, upright
 from hdrkit.io.strips import in_strips
-from hdrkit.io.suffixes import HDR_SUFFIXES, PHOTO_SUFFIXES  # noqa: F401
 
 _NO_EXPOSURE = "is already an HDR picture, not one exposure from a camera"
 

@@ -1,44 +1,72 @@
-"""The tools that hdrkit is compared with, as command lines. Those that are not installed are left out."""
+"""The tools that hdrkit is compared with, if they are installed. Each is a function from an output to its commands."""
 
 import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import imageio_ffmpeg
 
-FFMPEG = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-y"]
-LUMINANCE = shutil.which("luminance-hdr-cli")
+FFMPEG = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-nostdin", "-y"]
 ENVIRONMENT = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
+OPENCV, NO_TONE_MAPPING = "OpenCV", "decode and encode alone"
 
+_LUMINANCE, _HUGIN, _ENFUSE = map(shutil.which, ("luminance-hdr-cli", "align_image_stack", "enfuse"))
 _HABLE = [
     *("zscale=transfer=linear:npl=100", "format=gbrpf32le", "zscale=primaries=bt709", "tonemap=hable:desat=0"),
     "zscale=transfer=bt709:matrix=bt709:range=limited",
 ]
+_SWSCALE = ["scale=intent=perceptual:out_primaries=bt709:out_transfer=bt709:out_color_matrix=bt709:out_range=limited"]
+_ENCODER = ["-an", "-fps_mode", "passthrough", "-c:v", "libx264", "-crf", 18, "-preset", "veryfast"]  # As hdrkit's.
 
 
-def run(command):
-    subprocess.run([str(word) for word in command], env=ENVIRONMENT, capture_output=True, check=True)
+def run(*commands):
+    for command in commands:
+        subprocess.run([str(word) for word in command], env=ENVIRONMENT, capture_output=True, check=True)
 
 
-def fusers(frames, stops, output):
-    """Each writes the Radiance file `output`."""
-    aligners = {"Luminance HDR, MTB": "MTB"} if LUMINANCE else {}
-    aligners |= {"Luminance HDR, Hugin": "AIS"} if LUMINANCE and shutil.which("align_image_stack") else {}
-    options = ["--hdrResponseCurve", "srgb", "--ev=" + ",".join(f"{stop:.3f}" for stop in stops), "--save", output]
-    return {name: [LUMINANCE, "--align", aligner, *options, *frames] for name, aligner in aligners.items()}
+def writers(tools):
+    """The same tools, as functions that write their output."""
+    return {name: lambda output, tool=tool: run(*tool(output)) for name, tool in tools.items()}
 
 
-def tone_mappers(scene, output):
-    operators = ("mantiuk08", "durand", "mai") if LUMINANCE else ()
+def mergers(frames, stops):
+    """To a Radiance file. Neither removes ghosts by default."""
+    exposures = "--ev=" + ",".join(f"{stop:.3f}" for stop in stops)
+    script = [sys.executable, Path(__file__).with_name("opencv_merge.py"), exposures]
+    tools = {OPENCV: lambda output: [[*script, output, *frames]]}
+    if _LUMINANCE and _HUGIN:
+        luminance = [_LUMINANCE, "--align", "AIS", "--hdrResponseCurve", "srgb", exposures]
+        tools["Luminance HDR with Hugin"] = lambda output: [[*luminance, "--save", output, *frames]]
+    return tools
+
+
+def finishers(frames, scratch):
+    """From a bracket to a picture."""
+    prefix = scratch / "aligned"
+    aligned = [f"{prefix}{index:04}.tif" for index in range(len(frames))]
+    align = [_HUGIN, "--use-given-order", "-a", prefix, *frames[::-1]]
+    return {"enfuse": lambda output: [align, [_ENFUSE, "-o", output, *aligned]]} if _HUGIN and _ENFUSE else {}
+
+
+def tone_mappers(scene):
+    """Two of Luminance HDR's operators."""
+    operators = {"Mantiuk 08": "mantiuk08", "Mai": "mai"} if _LUMINANCE else {}
     return {
-        f"Luminance HDR, {name}": [LUMINANCE, "--load", scene, "--tmo", name, "--output", output] for name in operators
+        name: lambda output, operator=operator: [[_LUMINANCE, "--load", scene, "--tmo", operator, "--output", output]]
+        for name, operator in operators.items()
     }
 
 
-def converters(clip, output):
-    encoder = ["-c:v", "libx264", "-crf", 18, "-preset", "veryfast", output]
-    filters = {"ffmpeg, Hable": _HABLE, "ffmpeg, no tone mapping": []}
-    return {
-        name: [*FFMPEG, "-i", clip, "-vf", ",".join([*chain, "format=yuv420p"]), *encoder]
-        for name, chain in filters.items()
-    }
+def converters(clip, newer_ffmpeg, seconds=None, floor=False):
+    """ffmpeg's two tone mappers, of which swscale needs version 8. With `floor`, also ffmpeg with neither."""
+
+    def converter(program, filters):
+        part = ["-t", seconds] if seconds else []
+        chain = ",".join([*filters, "format=yuv420p"])
+        return lambda output: [[program, *FFMPEG[1:], "-i", clip, *part, "-vf", chain, *_ENCODER, output]]
+
+    tools = {"swscale": converter(newer_ffmpeg, _SWSCALE)} if newer_ffmpeg else {}
+    tools["Hable"] = converter(FFMPEG[0], _HABLE)
+    return tools | ({NO_TONE_MAPPING: converter(FFMPEG[0], [])} if floor else {})
