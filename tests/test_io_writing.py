@@ -159,6 +159,16 @@ def test_libraw_develops_our_dng_and_nothing_in_it_is_above_white(tmp_path):
     assert stripe_colours(light) / 65535 * 2**stops == pytest.approx(COLOURS * 40, rel=0.02)
 
 
+@pytest.mark.parametrize("bias", [None, 0, -2 / 3])
+def test_a_dngs_exposure_bias_undoes_its_baseline_and_the_cameras_own_is_kept(tmp_path, bias):
+    write_radiance(path := tmp_path / "a.dng", Radiance(STRIPES * 16 / STRIPES.max(), capture=Capture(bias=bias)))
+    with tifffile.TiffFile(path) as file:
+        tags = file.pages.first.tags
+        assert np.divide(*tags["BaselineExposure"].value) == 4
+        assert np.divide(*tags["ExifTag"].value["ExposureBiasValue"]) == -4
+    assert read_radiance(path).capture.bias == bias
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf, 1e38, -1e6])
 @pytest.mark.parametrize("name", LINEAR)
 def test_odd_values_are_kept_or_spoken_of(tmp_path, caplog, name, bad):

@@ -19,7 +19,7 @@ from hdrkit.io.formats.tiff import ExtraTag, TiffStructure, encode_tiff, rationa
 from hdrkit.io.halves import as_half
 from hdrkit.io.pictures import Radiance, check_size
 from hdrkit.io.strips import in_strips
-from hdrkit.io.tags.capture import scale_xmp
+from hdrkit.io.tags.capture import camera_bias_xmp, scale_xmp
 
 _D65 = 21
 # The colour temperatures of EXIF's light sources, in kelvin.
@@ -147,7 +147,8 @@ def _fractions(values: np.ndarray) -> list[int]:
 def encode_dng(picture: Radiance, peak: float) -> list[memoryview]:
     """Linear half floats, as if from a camera with BT.2020's primaries, so that few real colours are negative.
 
-    An editor clips at the stated white. So `peak` is put there, and the baseline exposure brings it back.
+    An editor clips at the stated white. So `peak` is put there, and the baseline exposure brings it back. darktable
+    ignores that tag but undoes EXIF's exposure bias, so the bias states the same stops, and XMP keeps the camera's.
     """
     baseline = float(np.ceil(np.log2(max(peak, 1) if peak > _DIMMEST_PEAK else peak or 1) * 4) / 4)
     matrix = np.linalg.inv(to_bt709(BT2020)) * (_WRITTEN_WHITE / 2**baseline)
@@ -171,4 +172,5 @@ def encode_dng(picture: Radiance, peak: float) -> list[memoryview]:
     # LibRaw refuses tiles that are larger than their picture.
     tile = [min(max(side - side % _TILE_STEP, _TILE_STEP), _TILE) for side in picture.pixels.shape[:2]]
     layout = {"photometric": PHOTOMETRIC.LINEAR_RAW, "planarconfig": "contig", "tile": tile, "subfiletype": 0}
-    return encode_tiff(samples, picture.capture, scale_xmp(picture), tags, **layout)
+    xmp = scale_xmp(picture) | camera_bias_xmp(picture.capture)
+    return encode_tiff(samples, replace(picture.capture, bias=-baseline), xmp, tags, **layout)

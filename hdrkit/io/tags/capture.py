@@ -12,6 +12,7 @@ from hdrkit.io.tags.xmp import Xmp
 
 _IPTC_NAMES = {25: "dc:subject", 80: "dc:creator", 116: "dc:rights", 120: "dc:description"}
 _SPHERE = "GPano:"
+_CAMERA_BIAS, _NO_BIAS = "hdrkit:CameraExposureBias", "unknown"
 
 
 def _iptc_records(block: bytes) -> Iterator[tuple[int, int, bytes]]:
@@ -95,7 +96,7 @@ class Tags:
             seconds=positive(exif.get(Tag.ExposureTime)),
             iso=iso,
             aperture=positive(exif.get(Tag.FNumber)),
-            bias=number_of(exif.get(Tag.ExposureBiasValue)),
+            bias=number_of(self.first(_CAMERA_BIAS) or exif.get(Tag.ExposureBiasValue)),
             artist="; ".join(self.xmp.get("dc:creator", ())) or self.text(Tag.Artist),
             copyright=self.first("dc:rights") or self.text(Tag.Copyright),
             caption=self.first("dc:description") or self.text(Tag.ImageDescription),
@@ -111,6 +112,11 @@ def capture_xmp(capture: Capture) -> Xmp:
     texts |= {_SPHERE + name: value for name, value in capture.sphere.items()}
     properties = {name: [text] for name, text in texts.items() if text}
     return properties | ({"dc:subject": list(capture.keywords)} if capture.keywords else {})
+
+
+def camera_bias_xmp(capture: Capture) -> Xmp:
+    """For a file whose EXIF states another exposure bias than the camera's."""
+    return {_CAMERA_BIAS: [_NO_BIAS if capture.bias is None else repr(float(capture.bias))]}
 
 
 def scale_xmp(picture: Radiance) -> Xmp:
