@@ -62,6 +62,26 @@ def test_a_colour_space_replaces_the_files_own(tmp_path):
         hdrkit.load(tmp_path / "a.exr", color_space="cmyk")
 
 
+@pytest.mark.parametrize("top", [0, -7, 300])
+def test_a_huge_exr_is_read_in_bands_and_held_once(tmp_path, monkeypatch, top):
+    pixels = np.random.default_rng(0).uniform(0.1, 0.9, (410, 300, 3)).astype(np.float32)
+    frame = window(5, top, 304, top + 409)
+    path = write_exr(tmp_path / "a.exr", planes("", pixels), dataWindow=frame, displayWindow=frame)
+    with_alpha = write_exr(tmp_path / "b.exr", planes("", pixels) | {"A": pixels[..., 0]})
+    hdrkit.load(path)  # Its imports are no part of the memory that is counted.
+    monkeypatch.setattr("hdrkit.io.formats.exr._LARGEST_WHOLE", 10_000)
+    monkeypatch.setattr("hdrkit.io.formats.exr._BAND_PIXELS", 10_000)
+    tracemalloc.start()
+    light = hdrkit.load(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(light, pixels)
+    assert peak < 1.4 * pixels.nbytes
+    assert np.array_equal(read_radiance(with_alpha).alpha, pixels[..., 0])
+    with pytest.raises(HdrkitError):
+        hdrkit.load(written(tmp_path / "cut.exr", path.read_bytes()[:-2000]))
+
+
 def test_exr_grey_and_luminance_chroma(tmp_path):
     y = luminance(NOISE)
     assert np.array_equal(hdrkit.load(write_exr(tmp_path / "y.exr", {"Y": y}, chromaticities=XYZ))[..., 2], y)

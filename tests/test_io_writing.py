@@ -1,6 +1,8 @@
 """What hdrkit writes, the tags that carry over, and previews."""
 
+import re
 import struct
+import zlib
 from dataclasses import replace
 from datetime import datetime
 
@@ -73,6 +75,17 @@ def test_all_sixteen_bits_are_kept(tmp_path, name, channels):
     hdrkit.save(tmp_path / name, samples := codes(np.dstack([NOISE, NOISE])[..., :channels] / 4))
     assert np.array_equal(imagecodecs.imread(tmp_path / name), samples)
     assert np.array_equal(read_photo(tmp_path / name).pixels, samples[..., :3])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_png_of_many_strips_is_one_sound_stream(tmp_path, dtype):
+    samples = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(700, 900, 3), dtype=dtype)[:, ::-1]
+    hdrkit.save(tmp_path / "a.png", samples)
+    assert np.array_equal(imagecodecs.imread(tmp_path / "a.png"), samples)
+    data = (tmp_path / "a.png").read_bytes()
+    starts = [found.end() for found in re.finditer(b"IDAT", data)]
+    stream = b"".join(data[start : start + int.from_bytes(data[start - 8 : start - 4])] for start in starts)
+    assert len(zlib.decompress(stream)) == samples.nbytes + len(samples)  # zlib checks the sum, as libpng may not.
 
 
 @pytest.mark.parametrize("name", ["a.exr", "a.TIF", "a.dng", *DISPLAY])

@@ -12,8 +12,8 @@ _STRIP_PIXELS = 250_000
 _FEWEST_ROWS = 16
 
 
-def in_strips(shape: tuple[int, ...], work: Callable[[slice], object]) -> None:
-    """Call `work` with the rows of each strip of a picture of `shape`.
+def in_strips(shape: tuple[int, ...], work: Callable[[slice], Result]) -> list[Result]:
+    """Call `work` with the rows of each strip of a picture of `shape`, and return its results from the top down.
 
     A few rows at a time, the temporaries stay in the cache, and every core works.
     """
@@ -21,7 +21,7 @@ def in_strips(shape: tuple[int, ...], work: Callable[[slice], object]) -> None:
     rows = max(_STRIP_PIXELS // width, _FEWEST_ROWS)
     strips = [slice(top, min(top + rows, height)) for top in range(0, height, rows)]
     with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as pool:
-        list(pool.map(work, strips))
+        return list(pool.map(work, strips))
 
 
 def on_own_thread(work: Callable[[], Result]) -> Result:

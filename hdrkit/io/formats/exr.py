@@ -30,6 +30,7 @@ _LARGEST_HALF = 65504
 _DIMMEST_HALF_PEAK = 2**-6  # Below it, shadows would be down among the halves that have few digits.
 _SCALE = "hdrkit:scale"
 _PIXEL_TYPES = (np.uint32, np.float16, np.float32)
+_LARGEST_WHOLE, _BAND_PIXELS = 50_000_000, 8_000_000  # A larger picture is decoded in bands, to hold it only once.
 
 
 def _start_threads() -> None:
@@ -87,20 +88,22 @@ class Exr(LightFile):
         meaning = meaning_of(tags, True, self.passed_over, primaries)
         return meaning if len(self._layer.colour) > 1 else replace(meaning, to_bt709=None)
 
-    def _some_planes(self, names: list[str]) -> dict[str, np.ndarray]:
-        """Only the library's older interface leaves the other channels, and the header's strings, alone."""
+    def _some_planes(self, names: list[str], rows: slice) -> dict[str, np.ndarray]:
+        """Only the library's older interface leaves the other channels and rows, and the header's strings, alone."""
         file = OpenEXR.InputFile(os.fsencode(self.file.name))
-        (width, height), layouts = self._part.size("dataWindow"), self._part.channels()
+        width, layouts = self._part.size("dataWindow")[0], self._part.channels()
+        top = self._part.numbers("dataWindow")[1]
+        lines = {"scanLine1": top + rows.start, "scanLine2": top + rows.stop - 1}
         try:
             # It decodes subsampled channels only one at a time.
             subsampled = any(layouts[name][1:] != (1, 1) for name in names)
-            data = [file.channel(name) for name in names] if subsampled else file.channels(names)
+            data = [file.channel(name) for name in names] if subsampled else file.channels(names, **lines)
         finally:
             file.close()
         return {
-            name: np.frombuffer(plane, _PIXEL_TYPES[kind]).reshape(height // down, width // across)
+            name: np.frombuffer(plane, _PIXEL_TYPES[kind]).reshape(-1, width // across)
             for name, plane in zip(names, data, strict=True)
-            for kind, across, down in [layouts[name]]
+            for kind, across, _ in [layouts[name]]
         }
 
     def _all_planes(self, source: BinaryIO) -> dict[str, np.ndarray]:
@@ -112,19 +115,26 @@ class Exr(LightFile):
         np.empty((*self._part.size("dataWindow"), len(self._part.channels())), np.float32)
         raise HdrkitError(DAMAGED)
 
-    def _planes(self) -> dict[str, np.ndarray]:
-        """The channels that the picture needs, by their letters."""
+    def _bands(self) -> list[slice]:
+        width, height = self._part.size("dataWindow")
+        divisible = self._layer.part == 0 and all(layout[1:] == (1, 1) for layout in self._part.channels().values())
+        step = max(_BAND_PIXELS // width, 1) if divisible and width * height > _LARGEST_WHOLE else height
+        return [slice(top, min(top + step, height)) for top in range(0, height, step)]
+
+    def _planes(self, rows: slice) -> dict[str, np.ndarray]:
+        """One band of the channels that the picture needs, by their letters."""
         layer, part = self._layer, self._part
         letters = [letter for letter in layer.colour + ["A"] * layer.has_alpha if letter in layer.channels]
         names = [layer.channels[letter] for letter in letters]
-        if layer.part == 0 and (len(names) < len(part.channels()) or part.has_bad_text()):
-            planes = self._some_planes(names)
+        whole = len(names) == len(part.channels()) and rows.stop - rows.start == part.size("dataWindow")[1]
+        if layer.part == 0 and (not whole or part.has_bad_text()):
+            planes = self._some_planes(names, rows)
         else:
             planes = self._all_planes(io.BytesIO(part_alone(self.file, part)) if part.offsets_at else self.file)
         return {letter: planes[name] for letter, name in zip(letters, names, strict=True)}
 
-    def _colour(self, planes: dict[str, np.ndarray]) -> list[np.ndarray]:
-        letters, size = self._layer.colour, self._part.size("dataWindow")
+    def _colour(self, planes: dict[str, np.ndarray], size: tuple[int, ...]) -> list[np.ndarray]:
+        letters = self._layer.colour
         if "RY" not in letters:
             colour = [planes[letter] if letter in planes else np.zeros(size[::-1], np.float16) for letter in letters]
             return colour * (3 // len(colour))
@@ -147,15 +157,10 @@ class Exr(LightFile):
             samples = canvas
         return stretched(samples, self.size)
 
-    def radiance(self, primaries: Chromaticities | None) -> Radiance:
-        if self._part.string("type").startswith(b"deep"):
-            raise HdrkitError("holds deep data, which hdrkit does not read; flatten it first")
-        if (method := self._part.attributes["compression"][1][0]) >= int(OpenEXR.NUM_COMPRESSION_METHODS):
-            raise unread(f"is compressed with OpenEXR's method {method}")
-        check_size(*self._part.size("dataWindow"))
-        pixels = np.empty((*self._part.size("dataWindow")[::-1], 3), np.float32)
-        planes, meaning = self._planes(), self._meaning(primaries)
-        colour = self._colour(planes)
+    def _decode(self, band: slice, pixels: np.ndarray, meaning: Meaning) -> np.ndarray:
+        """Fills `pixels` with the light of a band's rows, and returns their alpha, which is empty if there is none."""
+        planes = self._planes(band)
+        colour = self._colour(planes, pixels.shape[1::-1])
 
         def interleave(rows: slice) -> None:
             cv2.merge([as_float32(plane[rows]) for plane in colour], pixels[rows])
@@ -165,7 +170,18 @@ class Exr(LightFile):
                 cv2.transform(pixels[rows], meaning.to_bt709, pixels[rows])
 
         in_strips(pixels.shape, interleave)
-        alpha = self._framed(np.require(as_float32(planes["A"]), requirements="W")) if self._layer.has_alpha else None
+        return as_float32(planes["A"]) if self._layer.has_alpha else np.empty(0)
+
+    def radiance(self, primaries: Chromaticities | None) -> Radiance:
+        if self._part.string("type").startswith(b"deep"):
+            raise HdrkitError("holds deep data, which hdrkit does not read; flatten it first")
+        if (method := self._part.attributes["compression"][1][0]) >= int(OpenEXR.NUM_COMPRESSION_METHODS):
+            raise unread(f"is compressed with OpenEXR's method {method}")
+        check_size(*self._part.size("dataWindow"))
+        pixels = np.empty((*self._part.size("dataWindow")[::-1], 3), np.float32)
+        meaning = self._meaning(primaries)
+        alphas = [self._decode(rows, pixels[rows], meaning) for rows in self._bands()]
+        alpha = self._framed(np.concatenate(alphas)) if self._layer.has_alpha else None
         picture = Radiance(self._framed(pixels), alpha, self.capture(), scale=meaning.scale)
         return restore_scale(picture, text_of(self._parts[0].string(_SCALE)), self._numbers("whiteLuminance"))
 

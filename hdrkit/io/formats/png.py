@@ -12,6 +12,7 @@ from isal import isal_zlib
 from hdrkit.io.failures import optional
 from hdrkit.io.formats.base import PictureFile
 from hdrkit.io.pictures import Capture
+from hdrkit.io.strips import in_strips
 from hdrkit.io.tags.capture import capture_xmp
 from hdrkit.io.tags.icc import srgb_profile
 from hdrkit.io.tags.text import SOFTWARE, text_of
@@ -25,7 +26,8 @@ _FRAMING = 12  # A chunk's length, name and checksum.
 _UNIT = 100_000  # Of gAMA and cHRM.
 _LARGEST_TAG = 1 << 24
 _UP = 2  # The filter that subtracts the row above.
-_LONGEST_CHUNK = 1 << 24
+_ZLIB_HEADER, _LAST_BLOCK = b"\x78\x01", b"\x03\x00"
+_ADLER_BASE = 65521
 
 
 def _inflated(data: bytes) -> bytes:
@@ -93,15 +95,33 @@ def _chunk(name: bytes, body: bytes | memoryview) -> list[bytes | memoryview]:
     return [struct.pack(">I", len(body)), name, body, struct.pack(">I", isal_zlib.crc32(body, isal_zlib.crc32(name)))]
 
 
+def _filtered(pixels: np.ndarray, rows: slice) -> np.ndarray:
+    above = pixels[rows.start - 1 : rows.start] if rows.start else np.zeros_like(pixels[:1])
+    lines = np.concatenate([above, pixels[rows]], dtype=pixels.dtype.newbyteorder(">"))
+    lines = np.ascontiguousarray(lines).reshape(len(lines), -1).view(np.uint8)
+    filtered = np.empty((len(lines) - 1, lines.shape[1] + 1), np.uint8)
+    filtered[:, 0] = _UP
+    np.subtract(lines[1:], lines[:-1], out=filtered[:, 1:])
+    return filtered
+
+
+def _deflated(pixels: np.ndarray) -> list[bytes]:
+    """The pieces of one zlib stream (RFC 1950). Strips are packed on their own, so no second picture is held."""
+
+    def pack(rows: slice) -> tuple[bytes, int, int]:
+        lines, packer = _filtered(pixels, rows).data, isal_zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
+        return packer.compress(lines) + packer.flush(isal_zlib.Z_SYNC_FLUSH), isal_zlib.adler32(lines), lines.nbytes
+
+    strips, low, high = in_strips(pixels.shape, pack), 1, 0
+    for _, checksum, length in strips:  # Adler-32's two sums for the whole follow from each strip's.
+        strip_high, strip_low = divmod(checksum, 1 << 16)
+        low, high = (low + strip_low - 1) % _ADLER_BASE, (high + strip_high + length * (low - 1)) % _ADLER_BASE
+    return [_ZLIB_HEADER, *(packed for packed, _, _ in strips), _LAST_BLOCK + struct.pack(">HH", high, low)]
+
+
 def encode_png(pixels: np.ndarray, capture: Capture) -> list[bytes | memoryview]:
     """sRGB, with or without alpha, of 8 or 16 bits."""
     height, width, channels = pixels.shape
-    rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).reshape(height, -1).view(np.uint8)
-    filtered = np.empty((height, rows.shape[1] + 1), np.uint8)
-    filtered[:, 0], filtered[0, 1:] = _UP, rows[0]
-    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    packed = memoryview(isal_zlib.compress(filtered.data, 1))
-
     header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, 2 if channels == 3 else 6)
     parts = [_SIGNATURE, *_chunk(b"IHDR", header), *_chunk(b"iCCP", b"sRGB\0\0" + zlib.compress(srgb_profile()))]
     parts += _chunk(b"tEXt", _SOFTWARE + SOFTWARE.encode())
@@ -111,6 +131,6 @@ def encode_png(pixels: np.ndarray, capture: Capture) -> list[bytes | memoryview]
         parts += _chunk(b"eXIf", exif_block(capture))
     if properties := capture_xmp(capture):
         parts += _chunk(b"iTXt", _XMP + bytes(4) + xmp_packet(properties))
-    for start in range(0, len(packed), _LONGEST_CHUNK):
-        parts += _chunk(b"IDAT", packed[start : start + _LONGEST_CHUNK])
+    for packed in _deflated(pixels):
+        parts += _chunk(b"IDAT", packed)
     return parts + _chunk(b"IEND", b"")
