@@ -126,14 +126,14 @@ def write_heic(path, light):
     picture.save(path, quality=60, enc_params={"preset": "ultrafast"}, save_nclx_profile=True, **colours)
 
 
-def pan(scene, size, count, speed):
-    """Noisy frames in nits, of a camera that turns to the right by `speed` pixels a frame."""
+def pan(scene, size, count, speed, noise=_CLIP_NOISE):
+    """Frames in nits of a camera that turns right by `speed` pixels a frame. `noise` is the deviation at one nit."""
     width, height = size
     wide = cv2.resize(scene, (max(scene.shape[1] * height // scene.shape[0], width + count * speed), height))
     wide, rng = (_KEY_NITS * wide).clip(0, _PEAK_NITS), np.random.default_rng(1)
     for index in range(count):
         view = wide[:, index * speed :][:, :width]
-        yield (view + _CLIP_NOISE * np.sqrt(view) * rng.standard_normal(view.shape, np.float32)).clip(0)
+        yield (view + noise * np.sqrt(view) * rng.standard_normal(view.shape, np.float32)).clip(0)
 
 
 def write_clip(path, scene, size, seconds):

@@ -19,6 +19,13 @@ def _read(name):
     return cv2.cvtColor(developed, cv2.COLOR_RGB2BGR)
 
 
+def _srgb_response():
+    """A developed frame's curve is known, and need not be fitted. The merge takes its logarithm, so it has no zero."""
+    signal, (gamma, slope) = np.arange(256, dtype=np.float32).clip(0.5) / 255, _SRGB
+    light = np.where(signal <= 0.04045, signal / slope, ((signal + 0.055) / 1.055) ** gamma)
+    return light[:, None, None].repeat(3, 2)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ev", required=True)
@@ -27,7 +34,8 @@ def main():
     options = parser.parse_args()
     frames, times = [_read(name) for name in options.frames], np.exp2(np.array(options.ev.split(","), np.float32))
     cv2.createAlignMTB(cut=False).process(frames, frames)
-    response = cv2.createCalibrateDebevec().process(frames, times)
+    raw = options.frames[0].endswith(".dng")
+    response = _srgb_response() if raw else cv2.createCalibrateDebevec().process(frames, times)
     cv2.imwrite(options.output, cv2.createMergeDebevec().process(frames, times, response))
 
 

@@ -23,6 +23,7 @@ from hdrkit.video.source import CLIP_SUFFIXES, open_source
 
 _SECONDS, _SCORED_EVERY = 3, 24  # The part of a real clip that is converted, and the frames of it that are scored.
 _PAN_SIZE, _PAN_FRAMES, _PAN_SPEED, _PAN_CRF = (960, 540), 45, 6, 10
+_PAN_NOISE = 0.15  # About 3 % of the mid-tones, of which some outlives both encoders.
 _PATCH = 24
 _NO_BUFFER, _NO_TFR = "no buffer", "no TFR"
 
@@ -74,7 +75,7 @@ def _without_tfr():
 
 
 def _write_pan(path, scene):
-    write_hdr10(path, pan(load_scene(scene), _PAN_SIZE, _PAN_FRAMES, _PAN_SPEED), _PAN_CRF)
+    write_hdr10(path, pan(load_scene(scene), _PAN_SIZE, _PAN_FRAMES, _PAN_SPEED, _PAN_NOISE), _PAN_CRF)
 
 
 def steadiness(bench):
