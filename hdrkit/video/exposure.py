@@ -18,7 +18,7 @@ from hdrkit.video.views import View, view_of_light
 
 Meter = Callable[[View], Metering]
 
-_READINGS = 5  # The median of so many is followed, so a flash is not followed at all.
+_READINGS = 3  # The median of so many is followed, so a flash is not followed at all.
 # In seconds:
 _DARKENING, _BRIGHTENING = 1.0, 2.0  # Time constants. To stay too bright does more harm than to stay too dark.
 MEMORY = 3 * _BRIGHTENING  # After this long, hardly anything of the past is left.

@@ -17,7 +17,7 @@ from hdrkit.video.motion import Motion, motion_between
 from hdrkit.video.steadying import SteadyGrid
 from hdrkit.video.views import View
 
-_NETWORK_INTERVAL = 0.19  # Seconds. A grid fits edges wherever they move, so the network need not see every frame.
+_NETWORK_INTERVAL = 0.32  # Seconds. A grid fits edges wherever they move, so the network need not see every frame.
 
 
 @dataclass(frozen=True)

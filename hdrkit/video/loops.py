@@ -250,16 +250,15 @@ def _shade(row: Any, shading: Any, y: Any, height: Any) -> None:
 
 
 @_part
-def _decode(row: Any, decoding: Any, luma: Any, cb: Any, cr: Any) -> None:
+def _decode(colour: Any, places: Any, decoding: Any, luma: Any, cb: Any, cr: Any) -> None:
     top = f32(len(decoding.curve) - 1)
     for channel in range(3):
         of_luma, of_cb, of_cr, offset = decoding.to_curve[channel]
-        places = row.places[channel]
         for x in range(len(luma)):
             places[x] = i32(_clipped(of_luma * f32(luma[x]) + of_cb * f32(cb[x]) + of_cr * f32(cr[x]) + offset, 0, top))
-        _look_up(decoding.curve, places, row.colour[channel])
+        _look_up(decoding.curve, places, colour[channel])
     if decoding.system_gamma != 1:
-        red, green, blue, power = row.colour[0], row.colour[1], row.colour[2], decoding.system_gamma - f32(1)
+        red, green, blue, power = colour[0], colour[1], colour[2], decoding.system_gamma - f32(1)
         of_red, of_green, of_blue = decoding.luminance_weights
         for x in range(len(red)):
             gain = _exp2(power * _log2(of_red * red[x] + of_green * green[x] + of_blue * blue[x]))
@@ -270,20 +269,20 @@ def _decode(row: Any, decoding: Any, luma: Any, cb: Any, cr: Any) -> None:
 def _fill_in(knots: Any, curves: Any) -> None:
     """A value for every code, for each cell of a row, from those at its knots."""
     for column in range(len(knots)):
+        values, curve = knots[column], curves[column]
         for knot in range(DETAIL_KNOTS - 1):
-            value, part = knots[column, knot], curves[column, knot * _CODES_PER_KNOT :]
-            step = (knots[column, knot + 1] - value) * f32(1 / _CODES_PER_KNOT)
+            value, step = values[knot] + f32(0.5), (values[knot + 1] - values[knot]) * f32(1 / _CODES_PER_KNOT)
             for code in range(_CODES_PER_KNOT):
-                part[code] = i32(value + step * f32(code) + f32(0.5))
+                curve[u32(knot * _CODES_PER_KNOT + code)] = i32(value + step * f32(code))
 
 
 @_part
-def _add_detail(upper: Any, lower: Any, mean: Any, exact: Any, curves: Any, shift: Any, shown: Any) -> None:
+def _add_detail(upper: Any, lower: Any, mean: Any, exact: Any, curves: Any, edges: Any, shift: Any, shown: Any) -> None:
     """Each pixel of two rows differs from its block's `exact` luma as much as a grey would in its cell."""
     shown_upper, shown_lower, mask = shown[0], shown[1], u32(_DETAIL_CODES - 1)
     for column in range(len(curves)):
         curve = curves[column]
-        for x in range(u32(column * len(mean) // len(curves)), u32((column + 1) * len(mean) // len(curves))):
+        for x in range(edges[column], edges[column + 1]):
             left, right = u32(2) * x, u32(2) * x + u32(1)
             lift = exact[x] - curve[(mean[x] >> shift) & mask]
             shown_upper[left] = curve[(upper[left] >> shift) & mask] + lift
@@ -319,12 +318,15 @@ def shade_planes(
     half, tall = width // 2, height // len(cb)
     row, mean, exact = _new_row(half, shading), np.empty(half, np.uint16), np.empty(half, np.int16)
     shown, filled_in = np.empty((2, width), np.int16), np.empty((curves.shape[1], _DETAIL_CODES), np.int16)
+    edges = np.empty(len(filled_in) + 1, u32)
+    for column in range(len(edges)):
+        edges[column] = column * half // len(filled_in)
     filled_row, scale = -1, np.uint16(1 << (16 + bits - LUMA_BITS))
     for y in range(rows[0], rows[1]):
         upper, lower = luma[tall * y], luma[tall * y + tall - 1]
         for x in range(half):
             mean[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + 2) >> 2
-        _decode(row, decoding, mean, cb[y], cr[y])
+        _decode(row.colour, row.places[0], decoding, mean, cb[y], cr[y])
         _shade(row, shading, y, len(cb))
         _store(row.colour[0], f32(1), exact)
         _store(row.colour[1], f32(2.0 ** (bits - CHROMA_BITS)), out_cb[y])
@@ -333,10 +335,10 @@ def shade_planes(
         if filled_row != y * len(curves) // len(cb):
             filled_row = y * len(curves) // len(cb)
             _fill_in(curves[filled_row], filled_in)
-        if codes == _DETAIL_CODES:
-            _add_detail(upper, lower, mean, exact, filled_in, u32(0), shown)
+        if codes == _DETAIL_CODES:  # Twice, as the loop is faster with a constant shift.
+            _add_detail(upper, lower, mean, exact, filled_in, edges, u32(0), shown)
         else:
-            _add_detail(upper, lower, mean, exact, filled_in, u32(2), shown)
+            _add_detail(upper, lower, mean, exact, filled_in, edges, u32(2), shown)
         for line in range(tall):
             values, result = shown[line], out_luma[tall * y + line]
             for x in range(width):
@@ -365,16 +367,29 @@ def shade_light(pixels: Any, shading: Shading, out: Any, bits: int, rows: Any) -
 
 
 @_compiled
+def decode(luma: Any, cb: Any, cr: Any, decoding: Decoding) -> np.ndarray:
+    """Planes of one size as (height, width, 3) light."""
+    height, width = luma.shape
+    light, colour, places = np.empty((height, width, 3), f32), np.empty((3, width), f32), np.empty(width, u32)
+    for y in range(height):
+        _decode(colour, places, decoding, luma[y], cb[y], cr[y])
+        for x in range(width):
+            light[y, x, 0], light[y, x, 1], light[y, x, 2] = colour[0, x], colour[1, x], colour[2, x]
+    return light
+
+
+@_compiled
 def shrink(plane: Any, width: int, factor: int) -> np.ndarray:
     """The means of a plane's squares of `factor` pixels a side. What is left over at the edges is dropped."""
     means, sums = np.empty((len(plane) // factor, width // factor), f32), np.empty(width, u32)
+    totals = np.empty(means.shape[1], u32)
     for y in range(len(means)):
         sums[:] = 0
         for line in range(y * factor, (y + 1) * factor):
             codes = plane[line]
             for x in range(width):
                 sums[x] += codes[x]
-        totals = np.zeros(means.shape[1], u32)
+        totals[:] = 0
         for offset in range(factor):
             for x in range(len(totals)):
                 totals[x] += sums[u32(x * factor + offset)]

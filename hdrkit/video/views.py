@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from hdrkit.color.primaries import luminance
-from hdrkit.color.transfer import REFERENCE_WHITE
 from hdrkit.io.pictures import Scale
 from hdrkit.tonemapping.proxy import proxy_size, resized
 from hdrkit.video import loops, tables
@@ -77,8 +76,9 @@ def view_of_codes(frame: CodedFrame) -> View:
     def proxy() -> np.ndarray:
         size = proxy_size(height, width, _PROXY_PIXELS)
         planes = small, *(loops.shrink(plane, width // 2, max(factor // 2, 1)) for plane in chroma)
-        codes = cv2.merge([cv2.resize(plane, size, interpolation=cv2.INTER_LINEAR) for plane in planes])
-        return frame.signal.light(codes) / np.float32(REFERENCE_WHITE)
+        light = loops.decode(*(cv2.resize(plane, size) for plane in planes), tables.decoding(frame.signal))
+        cv2.transform(light, tables.primaries_matrix(frame.signal), light)
+        return np.maximum(light, 0, out=light)
 
     coverage = factor * np.array(light.shape[::-1]) / (width, height)
     return View(_thumbnail(light), coverage, proxy, Scale.display if frame.signal.rendered else Scale.plausible)
