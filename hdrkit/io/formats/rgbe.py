@@ -15,6 +15,7 @@ from hdrkit.io.formats.base import unread
 from hdrkit.io.formats.light import LightFile, square_size, stretched
 from hdrkit.io.meaning import conversion
 from hdrkit.io.pictures import Capture, Radiance, Scale, upright
+from hdrkit.io.strips import in_strips
 from hdrkit.io.tags.capture import restore_scale
 from hdrkit.io.tags.text import SOFTWARE, parse_time, text_of, time_text
 
@@ -102,8 +103,10 @@ def encode_rgbe(picture: Radiance) -> list[bytes | bytearray]:
     }
     lines = [f"{name}= {' '.join(value.split())}".encode()[:_LONGEST_LINE] for name, value in fields.items() if value]
     header = b"\n".join([b"#?RADIANCE", *lines, b"FORMAT=32-bit_rle_rgbe", b"", f"-Y {height} +X {width}\n".encode()])
-    room = height * (width * 5 + 16)  # The library's own guess is too small for noise, which runs make larger.
-    return [
-        header,
-        imagecodecs.rgbe_encode(picture.pixels.clip(0), header=False, rle=width in _PACKED_WIDTHS, out=room),
-    ]
+
+    def pack(rows: slice) -> bytes | bytearray:
+        strip = picture.pixels[rows].clip(0)
+        room = len(strip) * (width * 5 + 16)  # The library's own guess is too small for noise, which runs make larger.
+        return imagecodecs.rgbe_encode(strip, header=False, rle=width in _PACKED_WIDTHS, out=room)
+
+    return [header, *in_strips(picture.pixels.shape, pack)]

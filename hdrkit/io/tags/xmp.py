@@ -21,7 +21,7 @@ _NAMESPACES = {
 _PREFIXES = {address: prefix for prefix, address in _NAMESPACES.items()}
 _ARRAYS = {"dc:creator": "Seq", "dc:subject": "Bag", "dc:rights": "Alt", "dc:description": "Alt"}
 _PACKET = '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>{}<?xpacket end="w"?>'
-_NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_NOT_XML = re.compile("[\0-\b\v\f\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 Structure = Mapping[str, str]
 
