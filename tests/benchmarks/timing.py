@@ -1,5 +1,6 @@
 """Timing jobs on inputs that are made from a folder's first scene. It needs Linux."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -91,6 +92,7 @@ def _best(work):
 def timed(bench, recipes):
     """`recipes` has a function for each job, from `Jobs` to each tool's commands, or to a function that it calls."""
     jobs = Jobs(bench)
+    compileall.compile_dir(hdrkit.__path__[0], quiet=1)  # As an install does, which a checkout may not have had.
     for job in bench.chosen(recipes, str):
         tools = bench.wanted(recipes[job](jobs))
         if bench.prepare:
