@@ -120,6 +120,13 @@ def test_after_a_cut_nothing_of_the_last_shot_is_left(scene_linear):
     assert np.array_equal(after_cut, mapped([OTHER] * 8, scene_linear=scene_linear))
 
 
+@pytest.mark.parametrize("bars", [((24, 24), (0, 0), (0, 0)), ((0, 0), (200, 200), (0, 0))])
+def test_black_bars_hide_neither_a_cut_nor_a_pan(bars):
+    first, second, other = (view(np.pad(picture, bars)) for picture in (*pan(2, 6), OTHER))
+    assert motion_between(first, other) is None
+    assert motion_between(first, second).shift[0] * (320 + sum(bars[1])) == pytest.approx(-6, abs=0.4)
+
+
 def test_reset_forgets_and_results_are_the_callers_own():
     mapper = VideoToneMapper()
     first = mapper(VIEW)

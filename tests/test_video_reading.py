@@ -206,6 +206,23 @@ def test_a_lossless_trim_of_an_open_group_of_pictures_converts(cli, name):
     assert lag("a.sdr.mp4") == pytest.approx(lag(name), abs=0.004)
 
 
+def test_an_edit_list_of_two_pieces_plays_as_one(cli):
+    run("-c copy -movie_timescale 1000 a.mp4", "-i", broadcast("whole.mp4"))
+    data = bytearray(Path("a.mp4").read_bytes())
+    for scale in (48000, 12800):  # The sound's track, and then the picture's.
+        at = (data.rindex(b"elst") if scale == 48000 else data.index(b"elst", data.rindex(b"moov"))) - 4
+        lead = struct.unpack_from(">i", data, at + 20)[0]
+        pieces = struct.pack(">8I", 0, 2, 600, lead, 1 << 16, 960, lead + round(1.04 * scale), 1 << 16)
+        data[at : at + 28] = box(b"elst", pieces)
+        for parent in (b"moov", b"trak", b"edts"):
+            size = data.rindex(parent, 0, at) - 4
+            struct.pack_into(">I", data, size, struct.unpack_from(">I", data, size)[0] + 12)
+    Path("a.mp4").write_bytes(data)
+    assert cli("video", "a.mp4").code == 0
+    assert times("a.sdr.mp4") == pytest.approx(0.04 * np.arange(39))
+    assert lag("a.sdr.mp4") == pytest.approx(0, abs=0.025)
+
+
 def test_interlaced_footage_shows_no_comb(cli):
     moving = "color=black:96x64:50:0.4[a];color=white:24x40:50[b];[a][b]overlay=x=4*n:y=12:shortest=1"
     run(f"-f lavfi -i {moving} -vf interlace=lowpass=0,format=yuv420p10le,{HLG_TAGS} -flags +ildct -c:v libx264 a.ts")

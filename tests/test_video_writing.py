@@ -201,6 +201,15 @@ def test_aac_without_its_header_is_converted(cli):
     assert lag("b.mkv") == pytest.approx(lag("a.mp4"), abs=0.004)
 
 
+def test_subtitles_that_overlap_or_are_not_utf8_do_not_cost_the_clip(cli):
+    cues = (f"{n}\n00:00:00,100 --> 00:00:00,300\n{text}\n" for n, text in enumerate(("One", "cafXX", "Two"), 1))
+    Path("a.srt").write_text("\n".join(cues))
+    run("-c copy -write_crc32 0 a.mkv", "-i", master(), "-i", "a.srt")
+    Path("a.mkv").write_bytes(Path("a.mkv").read_bytes().replace(b"cafXX", b"caf\xe9 "))
+    assert "not UTF-8" in cli("video", "a.mkv").err
+    assert all(text in Path("a.sdr.mp4").read_bytes() for text in (b"One", b"Two"))
+
+
 def test_fonts_stay_in_matroska_and_get_a_notice_elsewhere(cli):
     Path("font.ttf").write_bytes(b"glyphs")
     run("-attach font.ttf -metadata:s:t mimetype=font/ttf -c copy a.mkv", "-i", master())

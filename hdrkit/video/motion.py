@@ -1,6 +1,5 @@
 """How the view moved from one frame to another, and whether a cut lies between them."""
 
-import math
 from dataclasses import dataclass
 
 import cv2
@@ -17,6 +16,7 @@ _TRACKED = 0.15  # A step of fewer pixels than this has found the motion.
 _CHANGED = 0.35  # Stops by which a pixel must differ to have changed.
 _SOME, _NEARLY_ALL = 0.25, 0.9  # Shares of a picture.
 _TEXTURE_WINDOW, _ALIKE, _SAME_TEXTURE = (9, 9), 0.3, 0.6
+_BAR_NOISE, _LEAST_PICTURE = 0.1, 0.25  # Stops above black, and the share of a side that bars leave.
 _FLAT = 0.01  # Stops of texture that count as none.
 
 
@@ -59,9 +59,13 @@ def _refined(before: np.ndarray, after: np.ndarray, slopes: np.ndarray, pixels: 
     return pixels + step, bool(np.abs(step).max() < _TRACKED)
 
 
+def _texture(picture: np.ndarray) -> np.ndarray:
+    return picture - cv2.blur(picture, _TEXTURE_WINDOW)
+
+
 def _likeness(a: np.ndarray, b: np.ndarray) -> float:
     """The correlation of two pictures' textures. Two flat pictures are alike."""
-    a, b = (x - cv2.blur(x, _TEXTURE_WINDOW) for x in (a, b))
+    a, b = _texture(a), _texture(b)
     floor = _FLAT**2 * a.size
     return float((np.vdot(a, b) + floor) / np.sqrt((np.vdot(a, a) + floor) * (np.vdot(b, b) + floor)))
 
@@ -74,11 +78,21 @@ def _change_of_light(before: np.ndarray, after: np.ndarray) -> float:
     return float(differences[len(differences) // 2])
 
 
+def _between_bars(first: np.ndarray, second: np.ndarray) -> tuple[slice, slice]:
+    """The part inside black bars that both thumbnails have. Their edges would make any two shots look alike."""
+    lit = (first > first.min() + _BAR_NOISE) | (second > second.min() + _BAR_NOISE)
+
+    def inside(lines: np.ndarray) -> slice:
+        bar = int(min(lines.argmax(), lines[::-1].argmax())) + 1  # The line on a bar's edge is partly black.
+        enough = len(lines) - 2 * bar >= max(_LEAST_PICTURE * len(lines), 4 * _MARGIN)
+        return slice(bar, len(lines) - bar) if bar > 1 and enough else slice(0, len(lines))
+
+    return inside(lit.any(1)), inside(lit.any(0))
+
+
 def _without_border(change: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """What a pan brings in or takes out has not changed."""
-    across, down = (
-        min(math.ceil(abs(shift)) + _MARGIN, side // 2) for shift, side in zip(pixels, change.shape[::-1], strict=True)
-    )
+    across, down = np.ceil(np.abs(pixels)).astype(int) + _MARGIN
     change[:down] = change[-down:] = change[:, :across] = change[:, -across:] = 0
     return change
 
@@ -87,31 +101,33 @@ def _changed_share(change: np.ndarray) -> float:
     return np.count_nonzero(change > _CHANGED) / change.size
 
 
+def _shift(before: np.ndarray, after: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """In pixels."""
+    slopes = np.stack([_inner(cv2.Sobel(after, -1, *axis, scale=1 / 8)) for axis in ((1, 0), (0, 1))])
+    pixels, tracked = _refined(before, after, slopes, expected)
+    if tracked and _changed_share(np.abs(_difference(before, after, pixels))) <= _SOME:
+        return pixels
+    # Phase correlation finds a motion of any size, but only to a pixel, and takes longer than all the rest.
+    candidates = [pixels, np.zeros(2), np.array(cv2.phaseCorrelate(_texture(before), _texture(after))[0])]
+    pixels = min(candidates, key=lambda pixels: cv2.norm(_difference(before, after, pixels), cv2.NORM_L1))
+    for _ in range(2):
+        pixels = _refined(before, after, slopes, pixels)[0]
+    return pixels
+
+
 def motion_between(first: View, second: View, expected: Motion | None = None) -> Motion | None:
     """The motion from one view to another, or None if they are of different shots. A change of light is no cut."""
     if first.thumbnail.shape != second.thumbnail.shape:
         return None
-    before, after = (cv2.GaussianBlur(view.thumbnail, *_BLUR) for view in (first, second))
-    size = after.shape[::-1] / second.coverage
-    slopes = np.stack([_inner(cv2.Sobel(after, -1, *axis, scale=1 / 8)) for axis in ((1, 0), (0, 1))])
+    picture = _between_bars(first.thumbnail, second.thumbnail)
+    before, after = (cv2.GaussianBlur(view.thumbnail[picture], *_BLUR) for view in (first, second))
+    size = second.thumbnail.shape[::-1] / second.coverage
+    pixels = _shift(before, after, expected.shift * size if expected else np.zeros(2))
 
-    pixels, tracked = _refined(before, after, slopes, expected.shift * size if expected else np.zeros(2))
-    change = np.abs(_difference(before, after, pixels))
-    if not tracked or _changed_share(change) > _SOME:
-        # Phase correlation finds a motion of any size, but only to a pixel, and takes longer than all the rest.
-        candidates = [
-            pixels,
-            np.zeros(2),
-            np.array(cv2.phaseCorrelate(*(view.thumbnail - view.thumbnail.mean() for view in (first, second)))[0]),
-        ]
-        pixels = min(candidates, key=lambda pixels: cv2.norm(_difference(before, after, pixels), cv2.NORM_L1))
-        for _ in range(2):
-            pixels = _refined(before, after, slopes, pixels)[0]
-        change = np.abs(_difference(before, after, pixels))
-
+    change, aligned = np.abs(_difference(before, after, pixels)), moved(before, pixels)
     changed = _changed_share(change)
-    if changed > _SOME and _likeness(moved(before, pixels), after) < (
-        _SAME_TEXTURE if changed > _NEARLY_ALL else _ALIKE
-    ):
+    if changed > _SOME and _likeness(aligned, after) < (_SAME_TEXTURE if changed > _NEARLY_ALL else _ALIKE):
         return None
-    return Motion(pixels / size, _change_of_light(moved(before, pixels), after), _without_border(change, pixels))
+    whole = np.zeros_like(second.thumbnail)
+    whole[picture] = _without_border(change, pixels)
+    return Motion(pixels / size, _change_of_light(aligned, after), whole)

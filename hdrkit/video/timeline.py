@@ -15,7 +15,7 @@ _REORDERED_FRAMES = 17  # H.264 and HEVC hold back up to 16 frames.
 
 
 class Restart:
-    """Stands between the video packets of two recordings that were joined."""
+    """Stands between the video packets of two recordings, or two pieces of one, that were joined."""
 
 
 @dataclass
@@ -78,7 +78,10 @@ class Timeline:
         return time < track.latest - reordering or (self._broadcast and time > track.latest + _LONGEST_PAUSE)
 
     def _video_packet(self, packet: av.Packet) -> Iterator[av.Packet | Restart]:
-        video, time = self._video, _seconds(packet)
+        # What an edit list hides is decoded but not shown, and its times overlap those of what is.
+        video, time = self._video, None if packet.is_discard else _seconds(packet)
+        if packet.is_discard and packet.is_keyframe and self._jumped(video, _seconds(packet) or 0, 0):
+            yield Restart()
         reordering = 0 if packet.is_keyframe else _REORDERED_FRAMES * self._frame_seconds + _LONGEST_DELAY
         if time is not None and self._jumped(video, time, reordering):
             self._needs_key, video.latest = True, None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import av
@@ -102,15 +103,22 @@ class _ConvertedSound(Track):
 
 
 class _ConvertedText(Track):
-    def __init__(self, source: Any, output: OutputContainer, codec: str) -> None:
+    def __init__(self, source: Any, output: OutputContainer, codec: str, name: Path) -> None:
         super().__init__(output.add_stream(codec), lead=0)
+        self._name, self._warned = name, False
         self._decoder = source.codec_context
         self._decoder.open(strict=False)
         self.stream.codec_context.subtitle_header = self._decoder.subtitle_header
         self.stream.codec_context.time_base = source.time_base
 
     def _converted(self, packet: av.Packet) -> Iterator[av.Packet]:
-        if cue := self._decoder.decode2(packet):
+        try:
+            cue = self._decoder.decode2(packet)
+        except av.InvalidDataError:
+            if not self._warned:
+                notices.warning("%s: left out subtitles that are not UTF-8", self._name)
+            cue, self._warned = None, True
+        if cue:
             new = self.stream.codec_context.encode_subtitle(cue)
             new.stream, new.time_base = self.stream, packet.time_base
             new.pts, new.dts, new.duration = packet.pts, packet.pts, packet.duration
@@ -148,7 +156,7 @@ def _track_for(clip: Clip, stream: Any, output: OutputContainer, container: str)
     elif codec in _TEXT:
         target = "srt" if container == "matroska" else "mov_text"
         notices.warning("%s: converted the %s subtitle track to %s", clip.path, codec, target.upper())
-        return _ConvertedText(stream, output, target)
+        return _ConvertedText(stream, output, target, clip.path)
     else:
         notices.warning("%s: left out %s track %d%s", clip.path, stream.type, stream.index, f" ({codec})" * bool(codec))
     return None
