@@ -5,13 +5,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from footage import frames, master
+from footage import frames, master, planes
 
 import hdrkit
 from hdrkit import VideoToneMapper
 from hdrkit.color.primaries import luminance, to_bt709
 from hdrkit.color.spaces import BT2020
-from hdrkit.evaluation.example import sunset
+from hdrkit.evaluation.example import sunset, write_hdr10
 from hdrkit.io.pictures import Scale
 from hdrkit.nets.config import ToneConfig
 from hdrkit.runtime.network import open_network
@@ -161,6 +161,15 @@ def test_the_buffer_calms_a_noisy_pan():
     assert np.array_equal(off[7], mapped(pictures[7:8])[0])
 
 
+def test_a_clips_grain_is_calmed_too(tmp_path):
+    noise = np.random.default_rng(0).normal(1, 0.02, (6, 90, 160, 1)).astype(np.float32)
+    write_hdr10(tmp_path / "a.mp4", VIEW[::2, ::2] * noise, crf=0)
+    for name, buffer in (("on.mp4", True), ("off.mp4", False)):
+        hdrkit.convert_video(tmp_path / "a.mp4", tmp_path / name, buffer=buffer, crf=0)
+    on, off = (np.abs(np.diff(planes(tmp_path / name), axis=0)).mean() for name in ("on.mp4", "off.mp4"))
+    assert on < 0.7 * off
+
+
 def grids(pictures, seconds, buffer=True):
     grader = Grader(open_network("tonemap", device="cpu"), Look(), buffer)
     return np.stack([grader(view(picture), seconds, Metering()).grid for picture in pictures])
@@ -170,15 +179,15 @@ def test_the_gains_travel_with_a_pan_and_change_more_smoothly_than_the_networks_
     """The pan moves by one cell of the grid a frame."""
     steady, own = (grids(pan(20, 8), 1 / 30, buffer)[:, :, 8:22] for buffer in (True, False))
     jerk = [np.abs(x[1:, ..., :-1] - x[:-1, ..., 1:])[..., 4:-8].mean((1, 2, 3)).max() for x in (steady, own)]
-    assert jerk[0] < 0.7 * jerk[1]
+    assert jerk[0] < 0.35 * jerk[1]
 
 
 def test_tfr_carries_the_networks_features_from_frame_to_frame():
-    """After a minute the steadying has forgotten everything, so that only TFR can tell the two apart."""
+    """After an hour the steadying has forgotten everything, so that only TFR can tell the two apart."""
     first, second = pan(2, 20)
-    alone = grids([second], 60)[0]
-    assert np.abs(grids([second, second], 60)[1] - alone).max() < 1e-4
-    assert np.abs(grids([first, second], 60)[1] - alone).max() > 2e-3
+    alone = grids([second], 3600)[0]
+    assert np.abs(grids([second, second], 3600)[1] - alone).max() < 1e-4
+    assert np.abs(grids([first, second], 3600)[1] - alone).max() > 2e-3
 
 
 @pytest.mark.parametrize(

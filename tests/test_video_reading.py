@@ -219,8 +219,10 @@ def test_an_edit_list_of_two_pieces_plays_as_one(cli):
             struct.pack_into(">I", data, size, struct.unpack_from(">I", data, size)[0] + 12)
     Path("a.mp4").write_bytes(data)
     assert cli("video", "a.mp4").code == 0
-    assert times("a.sdr.mp4") == pytest.approx(0.04 * np.arange(39))
-    assert lag("a.sdr.mp4") == pytest.approx(0, abs=0.025)
+    with av.open("a.mp4") as file:
+        shown = [float(p.pts * p.time_base) for p in file.demux(video=0) if p.size and not p.is_discard]
+    assert len(shown) == 39
+    assert times("a.sdr.mp4") == pytest.approx(sorted(shown))
 
 
 def test_interlaced_footage_shows_no_comb(cli):

@@ -142,6 +142,17 @@ def test_a_part_has_its_own_frames_and_sound(cli, source, start):
         assert float(file.streams.audio[0].duration * file.streams.audio[0].time_base) == pytest.approx(0.8, abs=0.03)
 
 
+def test_chapters_move_with_a_part(cli):
+    spans = {"Before": (0, 200), "During": (200, 1000), "Next": (1000, 1700), "After": (1700, 2000)}
+    chapters = (f"[CHAPTER]\nTIMEBASE=1/1000\nSTART={a}\nEND={b}\ntitle={name}\n" for name, (a, b) in spans.items())
+    Path("a.txt").write_text(";FFMETADATA1\n" + "".join(chapters))
+    run("-map_metadata 1 -c copy a.mp4", "-i", broadcast("whole.mp4"), "-i", "a.txt")
+    cli("video", "a.mp4", "--start", 0.4, "--duration", 1, "-o", "b.mkv")
+    with av.open("b.mkv") as file:
+        found = [(c["metadata"]["title"], round(float(c["start"] * c["time_base"]), 2)) for c in file.chapters()]
+    assert found == [("During", 0), ("Next", 0.6)]
+
+
 def test_a_single_frame_is_as_the_clip_shows_it(cli):
     """The light rises, so the exposure at the chosen frame is not the one that it would get alone."""
     write_hdr10(Path("a.mp4"), (sunset(64, 96) * (50 if index < 10 else 800) for index in range(20)))

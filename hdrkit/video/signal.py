@@ -37,7 +37,6 @@ LIMITED_RANGE, _FULL_RANGE = 1, 2  # FFmpeg's own codes.
 _STANDARD_DEFINITION = (1024, 576)
 
 MATRIX_709, MATRIX_2020 = h273.LUMA_WEIGHTS[BT709_CODE], h273.LUMA_WEIGHTS[_BT2020_CODE]
-MATRIX_601 = h273.LUMA_WEIGHTS[_BT601_CODE]
 
 
 def to_ycbcr(matrix: tuple[float, float]) -> np.ndarray:
