@@ -8,6 +8,8 @@ from pathlib import Path
 
 import imageio_ffmpeg
 
+from hdrkit.video.encoding import DEFAULT_CRF
+
 FFMPEG = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-nostdin", "-y"]
 ENVIRONMENT = os.environ | {"QT_QPA_PLATFORM": "offscreen"}
 OPENCV, NO_TONE_MAPPING = "OpenCV", "decode and encode alone"
@@ -18,7 +20,7 @@ _HABLE = [
     "zscale=transfer=bt709:matrix=bt709:range=limited",
 ]
 _SWSCALE = ["scale=intent=perceptual:out_primaries=bt709:out_transfer=bt709:out_color_matrix=bt709:out_range=limited"]
-_ENCODER = ["-an", "-fps_mode", "passthrough", "-c:v", "libx264", "-crf", 18, "-preset", "veryfast"]  # As hdrkit's.
+_ENCODER = ["-an", "-fps_mode", "passthrough", "-c:v", "libx264", "-preset", "veryfast"]  # As hdrkit's.
 
 
 def run(*commands):
@@ -59,13 +61,13 @@ def tone_mappers(scene):
     }
 
 
-def converters(clip, newer_ffmpeg, seconds=None, floor=False):
+def converters(clip, newer_ffmpeg, seconds=None, floor=False, crf=DEFAULT_CRF):
     """ffmpeg's two tone mappers, of which swscale needs version 8. With `floor`, also ffmpeg with neither."""
 
     def converter(program, filters):
         part = ["-t", seconds] if seconds else []
         chain = ",".join([*filters, "format=yuv420p"])
-        return lambda output: [[program, *FFMPEG[1:], "-i", clip, *part, "-vf", chain, *_ENCODER, output]]
+        return lambda output: [[program, *FFMPEG[1:], "-i", clip, *part, "-vf", chain, *_ENCODER, "-crf", crf, output]]
 
     tools = {"swscale": converter(newer_ffmpeg, _SWSCALE)} if newer_ffmpeg else {}
     tools["Hable"] = converter(FFMPEG[0], _HABLE)

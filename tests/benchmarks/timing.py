@@ -17,7 +17,7 @@ SIZES = {"1.5 MP": (1500, 1000), "12 MP": (4032, 3024), "21 MP": (5616, 3744), "
 SIZES |= {"1080p": (1920, 1080), "2160p": (3840, 2160)}
 STOPS = (-2, 0, 2)
 
-_MOST_RUNS, _ENOUGH_SECONDS = 3, 4
+_MOST_RUNS, _ENOUGH_SECONDS = 3, 3
 # A child starts with its parent's peak memory, so a small process stands between this one and the commands.
 _STOPWATCH = """
 import json, resource, subprocess, sys, time

@@ -14,7 +14,7 @@ import hdrkit
 
 _MANY_STOPS = tuple(np.arange(18) * 2 / 3 - 6)
 _HUGE_TILES = (2, 5, 1)  # Of 24 MP.
-_PICTURES, _BRACKETS, _CARD, _FRAMES = 60, 5, 1000, 48
+_PICTURES, _BRACKETS, _CARD, _FRAMES = 60, 3, 1000, 48
 
 
 def _tonemap(jobs, suffix, output, *options):

@@ -22,8 +22,9 @@ from hdrkit.video.signal import MATRIX_709, to_ycbcr
 from hdrkit.video.source import CLIP_SUFFIXES, open_source
 
 _SECONDS, _SCORED_EVERY = 3, 24  # The part of a real clip that is converted, and the frames of it that are scored.
-_PAN_SIZE, _PAN_FRAMES, _PAN_SPEED, _PAN_CRF = (960, 540), 45, 6, 10
-_PAN_NOISE = 0.15  # About 3 % of the mid-tones, of which some outlives both encoders.
+_PAN_SIZE, _PAN_FRAMES, _PAN_SPEED, _PAN_CRF = (960, 540), 45, 6, 0
+_PAN_NOISE = 0.06  # About 1 % of the mid-tones.
+_LOSSLESS = 0  # A lossy encoder copies blocks from frame to frame, and its choices would outweigh the tone mappers'.
 _PATCH = 24
 _NO_BUFFER, _NO_TFR = "no buffer", "no TFR"
 
@@ -86,7 +87,8 @@ def steadiness(bench):
         clip = bench.kept([scene], "pan.mp4", partial(_write_pan, scene=scene))
         for name, keywords in (bench.ours("tonemap") | parts).items():
             with _without_tfr() if name == _NO_TFR else nullcontext():
-                hdrkit.convert_video(clip, output, overwrite=True, **keywords)
+                hdrkit.convert_video(clip, output, crf=_LOSSLESS, overwrite=True, **keywords)
             yield scene.stem, name, _unsteadiness(output)
-        for name, result in bench.peers_results([clip], ".mp4", peers.writers(peers.converters(clip, bench.ffmpeg))):
+        tools = peers.converters(clip, bench.ffmpeg, crf=_LOSSLESS)
+        for name, result in bench.peers_results([clip], ".mp4", peers.writers(tools)):
             yield scene.stem, name, _unsteadiness(result)
