@@ -18,6 +18,7 @@ _SOME, _NEARLY_ALL = 0.25, 0.9  # Shares of a picture.
 _TEXTURE_WINDOW, _ALIKE, _SAME_TEXTURE = (9, 9), 0.3, 0.6
 _BAR_NOISE, _LEAST_PICTURE = 0.1, 0.25  # Stops above black, and the share of a side that bars leave.
 _FLAT = 0.01  # Stops of texture that count as none.
+_STRONG = 0.1  # Stronger texture counts for no more, so that one new edge, such as a lamp's, cannot outvote the rest.
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _texture(picture: np.ndarray) -> np.ndarray:
 
 def _likeness(a: np.ndarray, b: np.ndarray) -> float:
     """The correlation of two pictures' textures. Two flat pictures are alike."""
-    a, b = _texture(a), _texture(b)
+    a, b = (_texture(picture).clip(-_STRONG, _STRONG) for picture in (a, b))
     floor = _FLAT**2 * a.size
     return float((np.vdot(a, b) + floor) / np.sqrt((np.vdot(a, a) + floor) * (np.vdot(b, b) + floor)))
 
