@@ -23,7 +23,7 @@ from hdrkit.video.source import CLIP_SUFFIXES, open_source
 
 _SECONDS, _SCORED_EVERY = 3, 24  # The part of a real clip that is converted, and the frames of it that are scored.
 _PAN_SIZE, _PAN_FRAMES, _PAN_SPEED, _PAN_CRF = (960, 540), 45, 6, 0
-_PAN_NOISE = 0.06  # About 1 % of the mid-tones.
+_PAN_NOISE = 0.2  # About 4 % of the mid-tones, of which the HDR10 encoder keeps less than half.
 _LOSSLESS = 0  # A lossy encoder copies blocks from frame to frame, and its choices would outweigh the tone mappers'.
 _PATCH = 24
 _NO_BUFFER, _NO_TFR = "no buffer", "no TFR"
