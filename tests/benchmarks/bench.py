@@ -3,13 +3,24 @@
 import hashlib
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from hdrkit import HdrkitError
 from hdrkit.io.folders import files_in
 from hdrkit.io.suffixes import HDR_SUFFIXES
 
 OURS, NO_NETWORK = "hdrkit", "no network"
+
+
+@contextmanager
+def reporting(case, tool):
+    """A tool's failure does not end the run. It shows as a lower count of cases in that tool's row."""
+    try:
+        yield
+    except (HdrkitError, subprocess.CalledProcessError, OSError) as error:
+        print(f"{case} | {tool} | FAILED: {error}", file=sys.stderr)
 
 
 def _write_untrained(path, kind):
@@ -69,12 +80,9 @@ class Bench:
         return path
 
     def peers_results(self, sources, suffix, writers):
-        """Yields each wanted peer's name and result. A failure shows as a lower count of cases in the peer's row."""
+        """Yields each wanted peer's name and result."""
         for name, write in self.wanted(writers).items():
-            try:
+            with reporting(sources[0], name):
                 result = self.kept(sources, name + suffix, write)
-            except (subprocess.CalledProcessError, FileNotFoundError) as error:
-                print(f"{name} failed on {sources[0]}: {error}", file=sys.stderr)
-                continue
-            if not self.prepare:
-                yield name, result
+                if not self.prepare:
+                    yield name, result

@@ -7,6 +7,7 @@ import look
 import numpy as np
 import peers
 import registration
+from bench import OURS, reporting
 from best_frame import BestBlocks
 from PIL import Image
 
@@ -61,19 +62,32 @@ def stacks(bench):
     for case, paths in _brackets(bench):
         blocks = _best_blocks(bench, paths, _CAMERA_BLOCK)
         for name, keywords in bench.ours("fuse").items():
-            yield case, name, blocks.merge_faults(hdrkit.fuse(paths, **keywords))
+            with reporting(case, name):
+                yield case, name, blocks.merge_faults(hdrkit.fuse(paths, **keywords))
+
+
+def _picture(path):
+    return cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
+
+
+def _finished(bench, paths):
+    output, options = bench.scratch / "finished.png", {"device": bench.device, "weights": bench.weights}
+    [result] = hdrkit.fuse_files(paths, output, max_size=_FINISHED_SIDE, overwrite=True, **options)
+    if result.status != "written":
+        raise hdrkit.HdrkitError(result.reason)
+    return _picture(output)
 
 
 def finish(bench):
     """The same, from the frames to a finished picture of 1600 pixels."""
     for case, paths in _brackets(bench):
-        blocks, pictures = _best_blocks(bench, paths, _FINISHED_BLOCK, _FINISHED_SIDE), {}
-        if not bench.prepare and bench.wanted({"hdrkit": None}):
-            pictures["hdrkit"] = output = bench.scratch / f"{case}.png"
-            hdrkit.fuse_files(paths, output, max_size=_FINISHED_SIDE, device=bench.device, weights=bench.weights)
+        blocks = _best_blocks(bench, paths, _FINISHED_BLOCK, _FINISHED_SIDE)
+        if not bench.prepare and bench.wanted({OURS: None}):
+            with reporting(case, OURS):
+                yield case, OURS, blocks.picture_faults(_finished(bench, paths))
         tools = peers.finishers(_copies(bench, paths, _FINISHED_SIDE), bench.scratch)
-        for name, path in (pictures | dict(bench.peers_results(paths, ".png", peers.writers(tools)))).items():
-            yield case, name, blocks.picture_faults(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB))
+        for name, result in bench.peers_results(paths, ".png", peers.writers(tools)):
+            yield case, name, blocks.picture_faults(_picture(result))
 
 
 def _stops(frames):
@@ -106,7 +120,9 @@ def ghosts(bench):
         frames, middle = _frames(paths), len(paths) // 2
         pictures = list(frames.values())
         for name, keywords in bench.ours("fuse").items():
-            yield case, name, _ghosts(hdrkit.fuse(list(frames), reference=middle, **keywords), pictures[middle])
+            with reporting(case, name):
+                merged = hdrkit.fuse(list(frames), reference=middle, **keywords)
+                yield case, name, _ghosts(merged, pictures[middle])
         tools = peers.mergers(_copies(bench, paths), _stops(pictures))
         for name, result in bench.peers_results(paths, ".hdr", peers.writers(tools)):
             yield case, name, _ghosts(hdrkit.load(result), pictures[middle])

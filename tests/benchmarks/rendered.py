@@ -6,6 +6,7 @@ from functools import partial
 import cv2
 import numpy as np
 import peers
+from bench import reporting
 from inputs import write_dng
 
 import hdrkit
@@ -59,7 +60,9 @@ def rendered(bench):
             with np.load(folder / "truth.npz") as arrays:
                 truth, stops = arrays["light"], arrays["stops"].tolist()
             for name, keywords in bench.ours("fuse").items():
-                yield scene.stem, f"{kind}: {name}", _against_truth(hdrkit.fuse(frames, ev=stops, **keywords), truth)
+                with reporting(scene.stem, name):
+                    merged = hdrkit.fuse(frames, ev=stops, **keywords)
+                    yield scene.stem, f"{kind}: {name}", _against_truth(merged, truth)
             opencv = {peers.OPENCV: peers.mergers(frames, stops)[peers.OPENCV]}
             for name, result in bench.peers_results(frames, ".hdr", peers.writers(opencv)):
                 yield scene.stem, f"{kind}: {name}", _against_truth(hdrkit.load(result), truth)

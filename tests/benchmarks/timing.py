@@ -8,7 +8,7 @@ import time
 
 import inputs
 import peers
-from bench import OURS
+from bench import OURS, reporting
 
 import hdrkit
 from hdrkit.training.scenes import load_scene
@@ -100,7 +100,5 @@ def timed(bench, recipes):
         if job.startswith("video") and OURS in tools:  # The first conversion after an install compiles its loops.
             _once([[*tools[OURS][0], "--duration", 0.2]])
         for tool, work in tools.items():
-            try:
+            with reporting(job, tool):
                 yield "", f"{job}: {tool}", _best(work)
-            except ChildProcessError as error:
-                print(f"{job}: {tool} failed: {error}", file=sys.stderr)

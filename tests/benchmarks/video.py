@@ -10,6 +10,7 @@ import cv2
 import look
 import numpy as np
 import peers
+from bench import reporting
 from inputs import pan
 
 import hdrkit
@@ -51,8 +52,9 @@ def clips(bench):
     for path in bench.chosen(files_in(bench.folder, CLIP_SUFFIXES, "clips")):
         lights = [] if bench.prepare else _scored_frames(path, lambda frame: frame.light())
         for name, keywords in bench.ours("tonemap").items():
-            hdrkit.convert_video(path, output, duration=_SECONDS, overwrite=True, **keywords)
-            yield path.stem, name, _clip_faults(lights, output)
+            with reporting(path.stem, name):
+                hdrkit.convert_video(path, output, duration=_SECONDS, overwrite=True, **keywords)
+                yield path.stem, name, _clip_faults(lights, output)
         tools = peers.converters(path, bench.ffmpeg, _SECONDS)
         for name, result in bench.peers_results([path], ".mp4", peers.writers(tools)):
             yield path.stem, name, _clip_faults(lights, result)
