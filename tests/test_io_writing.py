@@ -77,6 +77,12 @@ def test_all_sixteen_bits_are_kept(tmp_path, name, channels):
     assert np.array_equal(read_photo(tmp_path / name).pixels, samples[..., :3])
 
 
+def test_a_radiance_picture_of_many_strips_keeps_their_order(tmp_path):
+    pixels = np.random.default_rng(0).uniform(0.5, 1, (700, 900, 3)).astype(np.float32)
+    hdrkit.save(tmp_path / "a.hdr", pixels)
+    assert np.allclose(hdrkit.load(tmp_path / "a.hdr"), pixels, rtol=0.02)
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 def test_a_png_of_many_strips_is_one_sound_stream(tmp_path, dtype):
     samples = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(700, 900, 3), dtype=dtype)[:, ::-1]
