@@ -85,8 +85,8 @@ def finish(bench):
         if not bench.prepare and bench.wanted({OURS: None}):
             with reporting(case, OURS):
                 yield case, OURS, blocks.picture_faults(_finished(bench, paths))
-        tools = peers.finishers(_copies(bench, paths, _FINISHED_SIDE), bench.scratch)
-        for name, result in bench.peers_results(paths, ".png", peers.writers(tools)):
+        writers = peers.finishing_writers(_copies(bench, paths, _FINISHED_SIDE), bench.scratch)
+        for name, result in bench.peers_results(paths, ".png", writers):
             yield case, name, blocks.picture_faults(_picture(result))
 
 

@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -46,10 +48,22 @@ def mergers(frames, stops):
 
 def finishers(frames, scratch):
     """From a bracket to a picture."""
-    prefix = scratch / "aligned"
+    prefix = Path(tempfile.mkdtemp(dir=scratch), "aligned")
     aligned = [f"{prefix}{index:04}.tif" for index in range(len(frames))]
     align = [_HUGIN, "--use-given-order", "-a", prefix, *frames[::-1]]
     return {"enfuse": lambda output: [align, [_ENFUSE, "-o", output, *aligned]]} if _HUGIN and _ENFUSE else {}
+
+
+def finishing_writers(frames, scratch):
+    """Hugin can lose the frames of a dark bracket. enfuse then gets them unaligned, as its user would give them."""
+
+    def write(output, aligning):
+        try:
+            aligning(output)
+        except subprocess.CalledProcessError:
+            run([_ENFUSE, "-o", output, *frames])
+
+    return {name: partial(write, aligning=aligning) for name, aligning in writers(finishers(frames, scratch)).items()}
 
 
 def tone_mappers(scene):
