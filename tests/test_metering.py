@@ -45,9 +45,9 @@ def test_metering_file_believes_any_scale(average):
 
 
 def test_the_brightness_never_jumps_with_the_scale(average):
-    stops = np.arange(-9, 7, 0.25)
-    levels = [meter(Radiance(average[::4, ::4] * np.float32(2**x))).stops + x for x in stops]
-    assert np.abs(np.diff(levels)).max() < 1.3
+    stops = np.arange(-9, 7, 0.125)
+    levels = [meter(Radiance(average[::8, ::8] * np.float32(2**x))).stops + x for x in stops]
+    assert np.abs(np.diff(levels)).max() < 1
 
 
 @pytest.mark.parametrize(("skin", "backdrop"), [(0.05, 0.008), (0.05, 0.5), (0.4, 0.008), (0.4, 0.9)])

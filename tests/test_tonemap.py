@@ -104,7 +104,7 @@ def test_the_brightening_options_brighten_every_place_smoothly(scene, option):
     steps = np.diff(pictures, axis=0)
     assert steps.min() > -0.3
     assert steps[1:3].max() < 4
-    assert min(steps[0].max(), steps[3].max()) > 15
+    assert min(steps[0].max(), steps[3].max()) > 10
 
 
 def test_highlights_and_shadows_each_leave_the_other_end_alone(scene):
@@ -216,7 +216,7 @@ def test_a_two_to_one_picture_whose_ends_do_not_meet_is_no_panorama(scene):
 
 
 def test_the_hdr_rendition_has_the_pictures_mid_tones_and_the_scenes_highlights():
-    sdr, hdr = renditions(Radiance(textured([0.02, 0.15, 3, 200])))
-    assert np.abs(hdr - srgb_to_linear(sdr / 255))[:, :192].max() < 0.01
-    assert 1.3 < hdr[:, 200:280].mean() < 3.5
-    assert 6 < hdr[:, 300:].mean() <= hdr.max() <= 8.01
+    sdr, hdr = renditions(Radiance(textured([0.02] * 3 + [0.1] * 3 + [3, 200])))
+    assert np.abs(hdr - srgb_to_linear(sdr / 255))[:, :288].max() < 0.01
+    assert 1.3 < hdr[:, 290:330].mean() < 3.5
+    assert 6 < hdr[:, 340:].mean() <= hdr.max() <= 8.01

@@ -8,12 +8,12 @@ from hdrkit.color.primaries import luminance
 
 AVERAGE = 0.16  # The log-average of a well-exposed picture.
 _PLAUSIBLE = (0.001, 4)  # Log-averages that a file with middle grey at 0.18 can have.
-_FLARE = 0.02  # Of the median. Light under this is black to the eye, and has no say.
+_FLARE = 0.015  # Of the picture's lighter parts. What is under this is black to the eye, and has no say.
 _KEPT = 0.8  # The share of a known exposure's distance from average that is shown,
 _DARKEST_KEY, _BRIGHTEST_KEY = 8.0, 3.0  # and the limits that the rest approaches.
 # A place's average luminance in nits, and the level that shows its mood: from a moonlit field to daylight.
-_NITS, _MOODS = (0.02, 0.5, 4, 25, 200), (-3.0, -2.2, -1.4, -0.1, 0.15)
-_TRUST_IN_REFERENCE = 0.35
+_NITS, _MOODS = (0.005, 0.15, 1, 10), (-2.2, -1.3, -0.2, 0.4)
+_DARK_REFERENCE, _BRIGHT_REFERENCE = 0.1, 0.6  # The trust in a reference frame that is darker, or brighter, than that.
 
 
 def level_of(proxy: np.ndarray) -> float:
@@ -22,8 +22,8 @@ def level_of(proxy: np.ndarray) -> float:
     lit = np.sort(light[light > 0])
     if not lit.size:
         return 0
-    low, median, high = lit[(np.array([0.02, 0.5, 0.98]) * lit.size).astype(int)]
-    return float(np.log2((lit.clip(low, high) + _FLARE * median) / AVERAGE).mean())
+    low, lighter, high = lit[(np.array([0.02, 0.85, 0.98]) * lit.size).astype(int)]
+    return float(np.log2((lit.clip(low, high) + _FLARE * lighter) / AVERAGE).mean())
 
 
 def plausibility(level: float) -> float:
@@ -40,7 +40,8 @@ def adapted(level: float) -> float:
 
 def bracket_mood(level: float, white_luminance: float | None) -> float:
     """The level at which a merge is shown. Its reference frame can be far off, so the real luminance counts more."""
+    shot = adapted(level)
     if not white_luminance:
-        return _KEPT * adapted(level)
+        return shot * _BRIGHT_REFERENCE
     mood = float(np.interp(math.log2(AVERAGE * white_luminance) + level, np.log2(_NITS), _MOODS))
-    return mood + _TRUST_IN_REFERENCE * (adapted(level) - mood)
+    return mood + (_DARK_REFERENCE if shot < mood else _BRIGHT_REFERENCE) * (shot - mood)

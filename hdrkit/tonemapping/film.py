@@ -9,8 +9,8 @@ from hdrkit.tonemapping.units import LEVELS, LOWEST_TONE, MIDDLE_GREY, TONE_STEP
 
 _GREY_LOGIT = -1.585  # Shows middle grey at 0.185.
 _BODY = 0.6  # Lifts the upper mid-tones above a plain sigmoid, which looks veiled.
-_SKY_COLOUR, _SKY_HUE = 1.0, 1.0
-_TO_WHITE, _TO_BLACK = 0.5, 0.8  # What saturation may use of a channel's way there, so that it keeps its shading.
+_SKY_COLOUR, _SKY_HUE = 1.0, 0.6
+_ROOM = 0.5  # What saturation may use of a channel's way to black or white, so that it keeps its shading.
 _SRGB_SLOPE, _SRGB_JOIN = 12.92, 0.0031308
 
 
@@ -77,7 +77,7 @@ def coloured(shown: Tensor, inset: Tensor, saturation: Tensor) -> Tensor:
 
     grey = weighted_luminance(shown)
     wanted = saturation * (1 + _SKY_COLOUR * blueness * (grey - grey * grey))
-    room = (_TO_WHITE * (1 - top) / (top - grey + 1e-6)).minimum(_TO_BLACK * bottom / (grey - bottom + 1e-6))
+    room = _ROOM * ((1 - top) / (top - grey + 1e-6)).minimum(bottom / (grey - bottom + 1e-6))
     return grey + (shown - grey) * wanted.minimum(1 + room)
 
 

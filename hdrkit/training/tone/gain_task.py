@@ -23,18 +23,18 @@ from hdrkit.training.tone.task import Outcome, ToneTask
 
 WEIGHTS = {
     "likeness": 1,
-    "texture": 0.55,
-    "range": 0.4,
+    "texture": 0.65,
+    "range": 0.4, "pallor": 2,
     "fidelity": 0.3,
     "halo": 0.5,
     "whites": 6,
-    "mood": 0.6,
-    "flicker": 3,
+    "mood": 1.8,
+    "flicker": 4,
     "key": 0.14,
 }
-WEIGHTS |= {"structure": 0.02, "adversarial": 0.01, "domain": 0.003, "instance": 0.003}
+WEIGHTS |= {"structure": 0.02, "adversarial": 0.008, "domain": 0.0004, "instance": 0.0008}
 WEIGHTS |= {"inter": 0.005, "intra": 0.005, "variation": 0.05}
-_RATE = 2e-3
+_RATE = 1.5e-3
 _SHAPES = ((256, 384), (256, 384), (192, 448), (384, 256), (320, 320), (192, 320))
 _CLIP_SHAPE, _CLIP_SHARE = (192, 320), 0.2
 _STILLS, _UNKNOWN, _CLIPS, _HELD_BATCHES = 6, 1, 2, 32
@@ -109,20 +109,22 @@ class GainTask(ToneTask[Sample]):
         light = film.film_curve(pixels.luminance + gain)
         shown, stops = film.srgb(light), (light + _SCREEN_FLARE).log2()
         plain = pixels.shown(prior)
+        aim = look.luminous(plain, pixels.skin)
         nothing = np.zeros(samples[0].light.shape[:3], np.float32)
         wanted = self.tensor(np.stack([nothing if s.wanted is None else s.wanted for s in samples], 1))
         facts = [(sample.key is None, sample.wanted is not None, not sample.rendered) for sample in samples]
         known, paired, of_a_scene = self.tensor(np.array(facts * frames)).T
         # What was rendered for a screen has its look already, and skin is not to look gritty.
-        clarity = (0.4 + 0.6 * of_a_scene[:, None, None, None]) * (1 - 0.6 * pixels.skin)
+        clarity = (0.4 + 0.6 * of_a_scene[:, None, None, None]) * (1 - 0.7 * pixels.skin)
         each = {
             "likeness": paired
             * (3 - 2 * of_a_scene)
             * look.likeness(shown, F.avg_pool2d(wanted.flatten(0, 1)[:, None], 2)),
-            "mood": (1 - paired) * look.mood(plain, shown),
+            "mood": (1 - paired + 0.4 * paired * of_a_scene) * look.mood(aim, shown),
             "texture": look.texture(pixels.stops, stops, shown, clarity),
             "range": of_a_scene * look.tonal_range(plain, shown),
             "fidelity": of_a_scene * (1 - fidelity(pixels.stops.exp2(), 255 * shown, range(1, 5), 2)),
+            "pallor": of_a_scene * look.pallor(pixels.luminance, pixels.brightest, shown),
             "halo": look.halo(pixels.stops, stops),
             "whites": look.whites(pixels.guide, film.srgb(film.film_curve(pixels.brightest + gain))),
         }

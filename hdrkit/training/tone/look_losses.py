@@ -10,10 +10,12 @@ from torch.nn import functional as F
 from hdrkit.metrics.windows import box, gaussian, local_mean
 
 _BLOCK = 6
-_LEAST_TEXTURE, _TEXTURE, _MOST_TEXTURE = 0.78, 1.24, 1.4  # Stops shown for each of the scene's.
+_LEAST_TEXTURE, _TEXTURE, _MOST_TEXTURE = 0.8, 1.22, 1.38  # Stops shown for each of the scene's.
 _FAINTEST, _EDGE = 0.01, 0.5  # Stops, between which a ripple is texture.
 _STEEPEST = 1.8
 _NEAR_BLACK, _HIGHLIGHTS, _NEAR_WHITE, _WHITE = 0.055, 0.91, 0.96, 0.99
+_PALE = 0.7
+_LIFT, _SKIN_LIFT = 0.04, 0.02
 _LAMP_SHARE, _LAMP_TONES = 0.004, 3.0
 
 
@@ -69,8 +71,7 @@ def tonal_range(plain: Tensor, shown: Tensor) -> Tensor:
     darkest, brightest = (shown.gather(1, end.indices).mean(1) for end in ends)
     # A picture with nothing bright in it, such as a dark face in a studio, is not to be given any.
     highlights = white + (_HIGHLIGHTS - white) * ((white - 0.65) / 0.2).clamp(0, 1)
-    crushed = (0.7 * plain.clamp_max(0.3) - shown).relu().mean(1)
-    return (darkest - 0.015 - 0.7 * black).relu() + (highlights - brightest).relu() + 20 * crushed
+    return (darkest - 0.01 - 0.8 * black).relu() + (highlights - brightest).relu()
 
 
 def halo(scene_stops: Tensor, shown_stops: Tensor) -> Tensor:
@@ -100,13 +101,33 @@ def whites(guide: Tensor, brightest_shown: Tensor) -> Tensor:
     return _mean(burnt) + 0.03 * ((_WHITE - brightest_shown).relu() * lamps).sum((1, 2, 3)) / (lamps.sum((1, 2, 3)) + 1)
 
 
-def mood(plain: Tensor, shown: Tensor) -> Tensor:
-    """The change of brightness from the picture without the network: of the whole, and less so of its regions."""
-    level, change = F.avg_pool2d(plain, 16), F.avg_pool2d(shown - plain, 16)
-    relative = change / (level + 0.15).clamp_max(0.5)
-    # Dim loses more than bright does, unless it is night.
-    whole = _mean(relative) - 0.06 * (4 * _mean(level)).clamp_max(1).square()
-    return whole.square() + whole.clamp_max(0).square() + 0.25 * _mean(relative.square())
+def pallor(luminance: Tensor, brightest: Tensor, shown: Tensor) -> Tensor:
+    """A sky or a floodlit wall that is far above the exposure keeps its colour only if it is shown well below white.
+
+    The first two are tones, and colour is what sets them apart.
+    """
+    colour = ((brightest - luminance) / 0.5).clamp(0, 1)
+    overexposed = ((luminance - 2.5) / 2).clamp(0, 1)
+    return _mean(colour * overexposed * (F.avg_pool2d(shown, 5, 1, 2) - _PALE).relu())
+
+
+def luminous(plain: Tensor, skin: Tensor) -> Tensor:
+    """The picture without the network, with its mid-tones, and skin above all, opened up and its blacks deepened."""
+    middle = (-((plain - 0.5) / 0.27).square()).exp() * (plain / 0.2).clamp_max(1)
+    daylight = (plain.mean((1, 2, 3), keepdim=True) / 0.3).clamp_max(1).square()  # A low key is left low.
+    return plain + (_LIFT + _SKIN_LIFT * skin) * middle * daylight - 0.12 * plain * (-(plain / 0.15).square()).exp()
+
+
+def mood(aim: Tensor, shown: Tensor) -> Tensor:
+    """The distance in brightness from `luminous`, of the whole picture and of its regions.
+
+    Dim loses more than bright does. A mid-tone that sinks looks like a smudge, as beside a window, so those are held
+    pixel by pixel.
+    """
+    relative = F.avg_pool2d(shown - aim, 16) / (F.avg_pool2d(aim, 16) + 0.15).clamp_max(0.5)
+    whole = _mean(relative)
+    sunk = (0.9 * aim.clamp_max(0.6) - 0.01 - shown).relu()
+    return whole.square() + whole.clamp_max(0).square() + 0.3 * _mean(relative.square()) + _mean(sunk * (2 + 60 * sunk))
 
 
 def flicker(change: Tensor, pan: tuple[int, int]) -> Tensor:
