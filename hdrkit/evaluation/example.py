@@ -1,13 +1,14 @@
 """Generated brackets, pictures and clips, so that hdrkit can be tried with no files at hand."""
 
+import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
-from fractions import Fraction
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
-import av
 import cv2
+import imageio_ffmpeg
 import numpy as np
 from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import IFDRational
@@ -19,7 +20,7 @@ from hdrkit.evaluation.drawings import room, sunset, with_balloon
 from hdrkit.io.output import atomic, check_target, make_folder
 from hdrkit.io.pictures import Radiance
 from hdrkit.io.write import write_radiance
-from hdrkit.video.libav import file_url, plane_views
+from hdrkit.video.libav import file_url
 from hdrkit.video.signal import MATRIX_2020, to_ycbcr
 
 _FULL_WELL, _READ_VARIANCE = 8000, 2e-7  # The sensor's electrons at white, and its noise in the dark.
@@ -44,24 +45,28 @@ def write_jpeg(
         Image.fromarray(cv2.convertScaleAbs(codes.clip(0, 1), alpha=255)).save(partial, "JPEG", quality=95, exif=exif)
 
 
+def _hdr10_planes(nits: np.ndarray) -> bytes:
+    signal = nits_to_pq(cv2.transform(nits, np.linalg.inv(to_bt709(BT2020))))
+    luma, *chroma = cv2.split(cv2.transform(signal, to_ycbcr(MATRIX_2020)) * [876, 896, 896] + [64, 512, 512])
+    half = (luma.shape[1] + 1) // 2, (luma.shape[0] + 1) // 2
+    planes = [luma, *(cv2.resize(plane, half, interpolation=cv2.INTER_AREA) for plane in chroma)]
+    return b"".join(plane.round().astype("<u2").tobytes() for plane in planes)
+
+
 def write_hdr10(path: Path, frames: Iterable[np.ndarray], crf: int = 12, overwrite: bool = True) -> None:
     """An MP4 of 10-bit PQ HEVC at 30 frames a second, from BT.709 frames in nits."""
-    with atomic(path, overwrite=overwrite) as partial, av.open(file_url(partial), "w", format="mp4") as file:
-        options = {"preset": "ultrafast", "crf": str(crf), "x265-params": "log-level=none"}
-        stream = file.add_stream("libx265", 30, options)
-        codec = stream.codec_context
-        codec.pix_fmt, codec.color_primaries, codec.color_trc, codec.colorspace = "yuv420p10le", 9, 16, 9
-        for index, nits in enumerate(frames):
-            if not index:
-                codec.height, codec.width = nits.shape[:2]
-            signal = nits_to_pq(cv2.transform(nits, np.linalg.inv(to_bt709(BT2020))))
-            codes = cv2.transform(signal, to_ycbcr(MATRIX_2020)) * [876, 896, 896] + [64, 512, 512]
-            frame = av.VideoFrame(codec.width, codec.height, "yuv420p10le")
-            for plane, values in zip(plane_views(frame), cv2.split(codes), strict=True):
-                plane[:] = cv2.resize(values, plane.shape[::-1], interpolation=cv2.INTER_AREA).round()
-            frame.pts, frame.time_base = index, Fraction(1, 30)
-            file.mux(stream.encode(frame))
-        file.mux(stream.encode(None))
+    frames = iter(frames)
+    first = next(frames)
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-f", "rawvideo", "-pix_fmt", "yuv420p10le", "-r", "30"]
+    command += ["-s", f"{first.shape[1]}x{first.shape[0]}", "-i", "-"]
+    command += ["-vf", "setparams=color_primaries=bt2020:color_trc=smpte2084:colorspace=bt2020nc:range=tv"]
+    command += ["-c:v", "libx265", "-preset", "ultrafast", "-crf", str(crf), "-x265-params", "log-level=none"]
+    with atomic(path, overwrite=overwrite) as partial:
+        with subprocess.Popen([*command, "-f", "mp4", file_url(partial)], stdin=subprocess.PIPE) as encoder:
+            assert encoder.stdin
+            encoder.stdin.writelines(map(_hdr10_planes, chain([first], frames)))
+        if encoder.returncode:
+            raise OSError("the encoder failed")
 
 
 def _frame(light: np.ndarray, seconds: float, time: datetime | None = None) -> Writer:

@@ -11,11 +11,33 @@ from hdrkit.metrics.windows import gaussian, joint_moments
 SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 NATURAL_MEAN, NATURAL_SPREAD = 115.94, 27.99
 NATURAL_CONTRAST = 64.29 * 3.4 / 12.5  # The mode of the index's beta distribution, in 8-bit codes.
-SMALLEST_SIDE = 11 * 2 ** (len(SCALE_WEIGHTS) - 1)
+_WINDOW, _STRIP_PIXELS = 11, 200_000
+SMALLEST_SIDE = _WINDOW * 2 ** (len(SCALE_WEIGHTS) - 1)
 
 
 def _halved(x: Tensor) -> Tensor:
     return F.avg_pool2d(x, 2, ceil_mode=True)
+
+
+def _likeness(hdr: Tensor, ldr: Tensor, visible: float, stride: int) -> Tensor:
+    """Of each window, in which a deviation of `visible` is just seen."""
+    *_, var_h, var_l, covariance = joint_moments(hdr, ldr, gaussian(_WINDOW, 1.5), stride)
+    std_h, std_l = var_h.sqrt(), (var_l + 1e-6).sqrt()
+    seen_h, seen_l = (torch.special.ndtr(3 * (std / visible - 1)) for std in (std_h, std_l))
+    strength = (2 * seen_h * seen_l + 0.01) / (seen_h**2 + seen_l**2 + 0.01)
+    return strength * ((covariance + 10) / (std_h * std_l + 10)).clamp(-1, 1)
+
+
+def _mean_likeness(hdr: Tensor, ldr: Tensor, visible: float, stride: int) -> Tensor:
+    """A large picture goes in strips, which stay in the cache."""
+    height, width = hdr.shape[2:]
+    step = stride * max(_STRIP_PIXELS // (width * stride), _WINDOW)
+    strips = (slice(top, top + step + _WINDOW - 1) for top in range(0, height - _WINDOW + 1, step))
+    total, count = hdr.new_zeros(len(hdr)), 0
+    for rows in strips:
+        likeness = _likeness(hdr[:, :, rows], ldr[:, :, rows], visible, stride)
+        total, count = total + likeness.sum((1, 2, 3)), count + likeness[0].numel()
+    return total / count
 
 
 def fidelity(hdr: Tensor, ldr: Tensor, levels: range = range(5), stride: int = 1) -> Tensor:
@@ -29,12 +51,7 @@ def fidelity(hdr: Tensor, ldr: Tensor, levels: range = range(5), stride: int = 1
     for level in levels:
         cycles = 0.114 * 16 / 2**level
         visible = 128 / (1.4 * 260 * (0.0192 + cycles) * math.exp(-(cycles**1.1)))
-        *_, var_h, var_l, covariance = joint_moments(hdr, ldr, gaussian(11, 1.5), stride)
-        std_h, std_l = var_h.sqrt(), (var_l + 1e-6).sqrt()
-        seen_h, seen_l = (torch.special.ndtr(3 * (std / visible - 1)) for std in (std_h, std_l))
-        strength = (2 * seen_h * seen_l + 0.01) / (seen_h**2 + seen_l**2 + 0.01)
-        structure = ((covariance + 10) / (std_h * std_l + 10)).clamp(-1, 1)
-        result = result * (strength * structure).mean((1, 2, 3)).clamp_min(1e-9) ** SCALE_WEIGHTS[level]
+        result = result * _mean_likeness(hdr, ldr, visible, stride).clamp_min(1e-9) ** SCALE_WEIGHTS[level]
         hdr, ldr = _halved(hdr), _halved(ldr)
     return result
 

@@ -24,7 +24,8 @@ from hdrkit.training.tone.task import Outcome, ToneTask
 WEIGHTS = {
     "likeness": 1,
     "texture": 0.65,
-    "range": 0.4, "pallor": 2,
+    "range": 0.4,
+    "pallor": 2,
     "fidelity": 0.3,
     "halo": 0.5,
     "whites": 6,
