@@ -12,7 +12,7 @@ from material import expose, grain, s_curve, stops_off
 import hdrkit
 from hdrkit import HdrkitError
 from hdrkit.evaluation.example import sunset, with_balloon, write_jpeg
-from hdrkit.fusion import api, bracket, tiles
+from hdrkit.fusion import api, bracket, fullsize
 from hdrkit.fusion.order import choose_reference
 from hdrkit.io.pictures import Scale
 
@@ -264,7 +264,7 @@ def test_a_note_gives_the_share_that_every_frame_clips(scene, caplog):
 def test_tiles_leave_no_seams(scene, size, monkeypatch):
     frames = [expose(scene[:-3, :-5], stop, noise=0.004) for stop in STOPS]
     whole = hdrkit.fuse(frames, ev=STOPS)
-    monkeypatch.setattr(tiles, "_LARGEST_TILE", 100**2)
+    monkeypatch.setattr(fullsize, "_LARGEST_TILE", 100**2)
     assert stops_off(hdrkit.fuse(frames, ev=STOPS), whole).max() < 0.02
 
 

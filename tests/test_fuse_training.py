@@ -15,9 +15,9 @@ from hdrkit import HdrkitError
 from hdrkit.evaluation.example import sunset
 from hdrkit.fusion import paper
 from hdrkit.fusion.bracket import calibrated
+from hdrkit.fusion.fullsize import at_full_size
 from hdrkit.fusion.model import FusionModel
 from hdrkit.fusion.proxy import recipe_for
-from hdrkit.fusion.tiles import at_full_size
 from hdrkit.io.pictures import Photo
 from hdrkit.nets.fusion_config import PAPER_FUSION, FusionConfig
 from hdrkit.runtime.network import open_network

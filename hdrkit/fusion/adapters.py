@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from hdrkit.color.primaries import brightest_channel
 from hdrkit.errors import HdrkitError
 from hdrkit.io.pictures import Photo
 from hdrkit.io.sensor import developed, shared_saturation
+
+_COLOURLESS = 24  # The 8-bit code below which colour is not to be believed.
 
 
 def _kind(photo: Photo) -> str:
@@ -26,6 +29,13 @@ def check_alike(photos: Sequence[Photo]) -> None:
             raise HdrkitError(f"{photo.name}: its size is {own_size}, but {photos[sizes.index(size)].name} is {size}")
         if own_kind != kind:
             raise HdrkitError(f"{photo.name}: its colour space is not that of {photos[kinds.index(kind)].name}")
+
+
+def without_shadow_colour(codes: np.ndarray) -> np.ndarray:
+    """8-bit codes without the colour of the lowest of them, which is mostly rounding."""
+    kept = cv2.LUT(brightest_channel(codes), np.square((np.arange(256, dtype=np.float32) / _COLOURLESS).clip(0, 1)))
+    grey = cv2.cvtColor(cv2.cvtColor(codes, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    return cv2.blendLinear(codes, grey, kept, 1 - kept)
 
 
 @dataclass

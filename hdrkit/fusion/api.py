@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from hdrkit.errors import HdrkitError, notices
 from hdrkit.fusion.bracket import Bracket, calibrated
 from hdrkit.fusion.frame import CLIPPED
+from hdrkit.fusion.fullsize import at_full_size
 from hdrkit.fusion.order import MOST_FRAMES
 from hdrkit.fusion.paper import drawn
 from hdrkit.fusion.proxy import recipe_for
-from hdrkit.fusion.tiles import at_full_size
 from hdrkit.io.pictures import Photo, Radiance, Scale, check_size
 from hdrkit.io.read import read_photo
 from hdrkit.runtime.network import Network, open_network
@@ -56,8 +57,8 @@ def _check_arguments(frames: Sequence[Source], ev: Sequence[float] | None, refer
 
 def _note_clipping(bracket: Bracket) -> None:
     darkest = bracket.frames[0]
-    sampled = np.ascontiguousarray(darkest.codes[::_CLIPPING_STEP])
-    share = np.mean(darkest.planes(sampled).min(0) > CLIPPED)
+    sampled, lowest = darkest.codes[::_CLIPPING_STEP], (darkest.table <= CLIPPED).sum(0).astype(float)
+    share = cv2.countNonZero(cv2.inRange(sampled, lowest, np.full(3, float(len(darkest.table))))) / sampled[..., 0].size
     if share >= _NOTED_CLIPPING:
         notices.warning("%.2f %% of the picture is clipped in every frame", 100 * share)
 

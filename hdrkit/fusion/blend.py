@@ -15,6 +15,11 @@ _LEAST_TOLERANCE = 0.1  # Of the light, in the test of each pixel.
 _FULL_DOUBT = 20.0  # Keeps a weight clear of subnormal numbers, which are slow.
 
 
+def grey(picture: Tensor) -> Tensor:
+    """The mean of the channels, as a product: ONNX Runtime takes several times as long over a reduction."""
+    return (picture.new_full((1, 3), 1 / 3) @ picture.flatten(2)).view(-1, 1, *picture.shape[2:])
+
+
 def unclipped(peak: Tensor) -> Tensor:
     """1 for a pixel whose highest channel is well below its frame's white, falling to 0 near it."""
     ramp = (CLIPPED / (CLIPPED - FADING) - peak * (1 / (CLIPPED - FADING))).clamp(0, 1)
@@ -33,8 +38,8 @@ def begin(light: Tensor, peak: Tensor, highlight: Tensor) -> tuple[Tensor, Tenso
 
 def _agreement(merge: Tensor, usable: Tensor, radiance: Tensor, white: Tensor, tolerance: Tensor) -> Tensor:
     """1 where a frame's pixel could be the merge's. This draws the outlines that a proxy is too coarse for."""
-    expected = merge.mean(1, keepdim=True).minimum(white)
-    excess = radiance.mean(1, keepdim=True) - expected
+    expected = grey(merge).minimum(white)
+    excess = grey(radiance) - expected
     # A blown pixel may be any amount brighter than it looks.
     error = torch.maximum(excess * usable, -excess) / (tolerance + _LEAST_TOLERANCE * expected.abs())
     return (-(error * error).clamp_max(_FULL_DOUBT)).exp()

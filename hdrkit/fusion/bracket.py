@@ -9,19 +9,20 @@ import cv2
 import numpy as np
 
 from hdrkit.errors import HdrkitError
-from hdrkit.fusion.adapters import Adapter, check_alike
+from hdrkit.fusion.adapters import Adapter, check_alike, without_shadow_colour
 from hdrkit.fusion.exposures import fit_exposures
 from hdrkit.fusion.frame import Frame, highest, shrunk
 from hdrkit.fusion.homography import find_homography, warp
 from hdrkit.fusion.noise import measured_shots
 from hdrkit.fusion.order import choose_reference, dark_to_bright
-from hdrkit.fusion.response import GAMMA, matching_codes
+from hdrkit.fusion.response import GAMMA, Fit, matching_codes
 from hdrkit.io.pictures import Photo
 from hdrkit.runtime.threads import parallel_map
 
 PROXY_PIXELS = 560_000
 _THUMBNAIL_SIDE = 300
 _LEAST_LIKENESS = 0.14
+_WIDE_STEP = 5  # Across more stops than this, a highlight can be left to a frame's lowest codes.
 _NEARLY_WHITE = 0.985  # A code.
 
 
@@ -90,6 +91,21 @@ def _from_reference(pairs: list[_Pair], reference: int) -> list[np.ndarray]:
     return [matrix @ np.linalg.inv(from_darkest[reference]) for matrix in from_darkest]
 
 
+def _frames(photos: list[Photo], tables: list[np.ndarray | None], fit: Fit, reference: int) -> list[Frame]:
+    levels = np.concatenate([[0], np.cumsum(fit.steps.clip(0))])
+    frames = []
+    for photo, table, level in zip(photos, tables, levels - levels[reference], strict=True):
+        light = fit.table(np.iinfo(photo.pixels.dtype).max + 1) if table is None else table
+        frames.append(Frame(photo.pixels, light, float(2**level), alpha=photo.alpha))
+    isos = [photo.iso or 0 for photo in photos]
+    for frame, shot in zip(frames, measured_shots(frames, isos if all(isos) else [1] * len(isos)), strict=True):
+        frame.shot = shot
+    for frame, step in zip(frames[:reference], fit.steps, strict=False):
+        if step > _WIDE_STEP and frame.codes.dtype == np.uint8:
+            frame.codes = without_shadow_colour(frame.codes)
+    return frames
+
+
 def calibrated(photos: Sequence[Photo], stops: Sequence[float] | None, reference: int | None) -> Bracket:
     """`stops` and `reference` follow the order of `photos`."""
     check_alike(photos)
@@ -108,12 +124,4 @@ def calibrated(photos: Sequence[Photo], stops: Sequence[float] | None, reference
     _check_one_scene(photos, pairs)
 
     fit = fit_exposures(photos, [pair.matches for pair in pairs], None if stops is None else [stops[i] for i in order])
-    levels = np.concatenate([[0], np.cumsum(fit.steps.clip(0))])
-    frames = []
-    for photo, table, level in zip(photos, tables, levels - levels[middle], strict=True):
-        light = fit.table(np.iinfo(photo.pixels.dtype).max + 1) if table is None else table
-        frames.append(Frame(photo.pixels, light, float(2**level), alpha=photo.alpha))
-    isos = [photo.iso or 0 for photo in photos]
-    for frame, shot in zip(frames, measured_shots(frames, isos if all(isos) else [1] * len(isos)), strict=True):
-        frame.shot = shot
-    return Bracket(frames, middle, factor, _from_reference(pairs, middle), adapter)
+    return Bracket(_frames(photos, tables, fit, middle), middle, factor, _from_reference(pairs, middle), adapter)

@@ -195,7 +195,7 @@ class GuidedFusion(FusionModel):
         root = ((merge + TOE) * correction + (pedestal - TOE)).clamp_min(1e-12).sqrt()
         with self.precision():
             noise = self.refiner(root, deviation, described)
-        root = root - noise + grain * noise.mean(1, keepdim=True)
+        root = root - noise + grain * blend.grey(noise)
         # Training keeps what falls below black, so that it has a gradient.
         return root * root - pedestal if self.training else (root * root - pedestal).relu()
 

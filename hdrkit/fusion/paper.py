@@ -4,8 +4,7 @@ import numpy as np
 
 from hdrkit.errors import HdrkitError
 from hdrkit.fusion.bracket import Bracket
-from hdrkit.fusion.proxy import run_one
-from hdrkit.fusion.tiles import Tile, covering
+from hdrkit.fusion.tiling import covering, run_one
 from hdrkit.runtime.network import Network
 
 _SIDE = 512  # The paper's crops.
@@ -34,7 +33,7 @@ def drawn(bracket: Bracket, network: Network) -> np.ndarray:
     exposures, shape = np.array([frame.exposure for frame in frames], np.float32), frames[0].codes.shape
     radiance, total = np.zeros(shape, np.float32), np.zeros((*shape[:2], 1), np.float32)
     for inner in covering(shape, _SIDE, _MULTIPLE):
-        tile: Tile = inner.grown(_MARGIN, shape)
+        tile = inner.grown(_MARGIN, shape)
         light = np.stack([frame.planes(frame.codes[tile]) for frame in frames])
         [planes] = run_one(network, "draw", light, exposures, all_cores=True)
         weight = np.outer(*map(_fade, tile.shape))[..., None]

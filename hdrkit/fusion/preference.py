@@ -7,16 +7,21 @@ averaging blurs both, so a still scene is sharpest when it comes almost wholly f
 import cv2
 import numpy as np
 
+from hdrkit.color.primaries import brightest_channel
 from hdrkit.fusion.frame import CLIPPED
 from hdrkit.fusion.triple import Middle, Side
 
-_DECISIVE_STEP = 8.0  # A frame that agrees counts as if it were at least this many times as exposed.
+# A frame that agrees counts as if it were at least this many times as exposed. Nothing is aligned as exactly as
+# the reference, so that gives way less readily, and wholly only to a sharper frame.
+_DECISIVE_STEP, _DECISIVE_FIRST_STEP = 8.0, 4.0
 _TOE = 0.01  # Of the middle's white.
 _WINDOW = (7, 7)
 _FLAT = 0.04  # Contrast, in log light, that tells nothing of movement.
 # Each ramp runs from surely moved to surely still.
 _SIMILARITY, _LEVEL_GAP = (0.55, 0.8), (0.25, 0.12)
-_SHARPER, _DETAIL_WINDOW = (1.05, 1.3), (41, 41)  # Of the energy of the finest detail, against the middle's.
+_SHARPER, _DETAIL_WINDOW = (1.15, 1.5), (61, 61)  # Of the energy of the finest detail, against the middle's.
+_NO_DETAIL = 1e-5
+_CLARITY = (0.5, 3.0)  # Light, in deviations of its noise.
 _STILL_TOLERANCE = 10.0  # How much more one pixel may differ, where all around it is still.
 
 
@@ -42,7 +47,7 @@ def _stillness(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _sharper(middle: np.ndarray, side: np.ndarray, still: np.ndarray) -> np.ndarray:
     own, wanted = (cv2.blur(still * np.square(x - cv2.blur(x, (3, 3))), _DETAIL_WINDOW) for x in (side, middle))
-    return _ramp(own / (wanted + 1e-6), _SHARPER)
+    return _ramp(own / (wanted + _NO_DETAIL), _SHARPER)
 
 
 def preferred(
@@ -51,12 +56,15 @@ def preferred(
     """A frame's odds, tolerance and step, from those by noise alone. Frames of equal exposure stay equal."""
     step = side.exposure
     ratio = max(step, 1 / step)
-    widening = np.float32(min(max(_DECISIVE_STEP / ratio, 1), ratio**3))
+    widening = np.float32(min(max((_DECISIVE_STEP if outer else _DECISIVE_FIRST_STEP) / ratio, 1), ratio**3))
     if step <= 1:
-        return odds / widening, tolerance, step / float(widening)
+        # A frame that is black there has nothing to say of a highlight.
+        clarity = brightest_channel(side.levelled(side.proxy)) / np.sqrt(side.variance)
+        return odds / widening * _ramp(clarity, _CLARITY) ** 2, tolerance, step / float(widening)
     logs = _logs(middle, side)
     still = _stillness(*logs) * side.seen
-    if not outer:  # Nothing is aligned as exactly as the reference, so that gives way only to a sharper frame.
-        still *= _sharper(*logs, still)
+    if not outer:
+        unclipped = cv2.erode((side.proxy[..., 3] < CLIPPED).astype(np.uint8), np.ones(_WINDOW, np.uint8))
+        still *= _sharper(*logs, still * unclipped)
     odds = odds * (1 + (widening - 1) * np.square(np.minimum(odds, 1)))
     return np.maximum(odds, np.float32(step) * widening * still**2), tolerance * (1 + _STILL_TOLERANCE * still), step

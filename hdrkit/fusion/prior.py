@@ -16,7 +16,7 @@ _MOST_ODDS = 5.0  # The logarithm of the most that noise alone can favour a fram
 _UNSEEN = 30.0
 _PIXEL_DEVIATIONS, _PIXEL_CONTRAST = 5.0, 0.4  # What one pixel may differ by: noise, and a share of the light nearby.
 _DIMMEST_CHANNEL = 0.05
-_COLOUR_DOUBT = 0.2  # Against the channels that have not clipped, which count 1 each.
+_COLOUR_DOUBT = 1.0  # Against the channels that have not clipped, which count 1 each.
 
 
 class Prior(NamedTuple):
@@ -54,10 +54,12 @@ def _mismatch(radiance: Tensor, alike: Tensor, exposures: Tensor) -> tuple[Tenso
 
 def _levelled_highlight(log_highlight: Tensor, middle: Tensor) -> Tensor:
     """Channels that have not clipped set the level of a hidden highlight, and its surroundings only the colour."""
-    known = 1 - blown(middle)
-    level = (known * (middle.clamp_min(_DIMMEST_CHANNEL).log() - log_highlight)).sum(1, keepdim=True)
-    level = level.clamp_max(0) * blown(middle.amax(1, keepdim=True))
-    return log_highlight + level / (known.sum(1, keepdim=True) + _COLOUR_DOUBT)
+    clipped = blown(middle)
+    gaps = middle.clamp_min(_DIMMEST_CHANNEL).log() - log_highlight
+    level = ((1 - clipped) * gaps).sum(1, keepdim=True) / (3 + _COLOUR_DOUBT - clipped.sum(1, keepdim=True))
+    # The clipped ones say that it is no lower than they are.
+    least = gaps.lerp(level.expand_as(gaps), 1 - clipped).amax(1, keepdim=True)
+    return log_highlight + level.maximum(least) * clipped.amax(1, keepdim=True)
 
 
 def prior(planes: Tensor, highlights: Tensor, exposures: Tensor, factor: Tensor) -> Prior:

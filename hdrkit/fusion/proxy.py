@@ -1,5 +1,6 @@
 """The merge on the proxy, outward from the reference. It decides how the full-size merge will use each frame."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -9,10 +10,13 @@ from hdrkit.fusion.bracket import Bracket
 from hdrkit.fusion.flow import pixel_grid
 from hdrkit.fusion.frame import CLIPPED, READ_LEVEL, Frame
 from hdrkit.fusion.preference import preferred
-from hdrkit.fusion.triple import Middle, Side, aligned_side, pack
+from hdrkit.fusion.tiling import Tile, covering, run_one
+from hdrkit.fusion.triple import Middle, Side, Triple, aligned_side, first_triple, pack
 from hdrkit.runtime.network import Network
 from hdrkit.runtime.threads import parallel_map
 
+_MARGIN = 32  # Also keeps the attention windows of all tiles on one grid.
+_WEIGHING_CHANNELS = (2, 2, 3, 3)
 _PEDESTAL_DEVIATIONS = 4  # Of the reference's noise in black, so that RAW samples below black keep a square root.
 # A camera has already traded noise against texture in a JPEG. Where the merge is as clean as the best frame, this
 # much of its grain is left in; taking all of it out looks waxy.
@@ -48,9 +52,19 @@ class Recipe:
     mosaic: bool
 
 
-def run_one(network: Network, stage: str, *arrays: np.ndarray, all_cores: bool = False) -> list[np.ndarray]:
-    """A stage's results for arrays that have no batch axis."""
-    return [x[0] for x in network.run(stage, *(x[None] for x in arrays), all_cores=all_cores)]
+def _weighed(triple: Triple, network: Network) -> list[np.ndarray]:
+    """The fields of a `Weighing`. In one piece, the network would take more memory than the frames."""
+    shape = triple.planes.shape[2:]
+    maps = [np.empty((channels, *shape), np.float32) for channels in _WEIGHING_CHANNELS]
+
+    def fill(inner: Tile) -> None:
+        tile = inner.grown(_MARGIN, shape)
+        parts = run_one(network, "weigh", triple.planes[..., *tile], triple.highlights[..., *tile], *triple[2:])
+        for whole, part in zip(maps, parts, strict=True):
+            whole[..., *inner] = part[..., *inner.within(tile)]
+
+    parallel_map(fill, covering(shape, math.isqrt(network.tile_pixels), _MARGIN))
+    return maps
 
 
 def pedestal_for(reference: Frame) -> float:
@@ -70,12 +84,8 @@ class _Merging:
         self.layers: list[Layer] = []
         self.white = 1.0
 
-    def _side(self, middle: Middle, index: int, exposure: float) -> Side:
-        frame = self.frames[index]
-        return aligned_side(middle, frame, self.factor, frame.exposure / exposure, self.homographies[index])
-
     def _weigh(self, short: Side | None, middle: Middle, long: Side | None) -> list[np.ndarray]:
-        return run_one(self.network, "weigh", *pack(short, middle, long, self.factor), all_cores=True)
+        return _weighed(pack(short, middle, long, self.factor), self.network)
 
     def _add(self, index: int, middle: Middle, side: Side, odds: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
         """Take a frame in, and return its share."""
@@ -98,10 +108,8 @@ class _Merging:
 
     def begin(self) -> None:
         """Merge the reference with the frames on either side of it."""
-        frame, reference = self.frames[self.reference], self.reference
-        middle = Middle.of(frame, frame.proxy(self.factor))
-        beside = [index for index in (reference - 1, reference + 1) if 0 <= index < len(self.frames)]
-        sides = dict(zip(beside, parallel_map(lambda index: self._side(middle, index, 1), beside), strict=True))
+        reference = self.reference
+        middle, sides = first_triple(dict(enumerate(self.frames)), reference, self.homographies, self.factor)
         odds, tolerance, self.highlight, self.correction = self._weigh(
             sides.get(reference - 1), middle, sides.get(reference + 1)
         )
@@ -119,7 +127,8 @@ class _Merging:
         exposure = np.float32(self.frames[index + 1 if darker else index - 1].exposure)
         proxy = np.minimum(cv2.merge([*self.merge, self.peak]) * exposure, 1)
         middle = Middle(proxy, self.variance * exposure**2)
-        side = self._side(middle, index, float(exposure))
+        frame = self.frames[index]
+        side = aligned_side(middle, frame, self.factor, frame.exposure / float(exposure), self.homographies[index])
         odds, tolerance, _, _ = self._weigh(side, middle, None) if darker else self._weigh(None, middle, side)
         slot = int(not darker)
         # What the network corrected belongs to the frames that this one replaces.
@@ -135,7 +144,7 @@ def recipe_for(bracket: Bracket, network: Network) -> Recipe:
     pedestal = pedestal_for(reference)
     level = merging.merge.mean(0).clip(0) + np.float32(pedestal)
     deviation = cv2.GaussianBlur(np.sqrt(merging.variance / (4 * level)), (3, 3), 0)
-    deviation *= (cv2.blur(np.abs(merging.merge).max(0) / np.sqrt(merging.variance), (3, 3)) / _BLACK).clip(1e-3, 1)
+    deviation *= (cv2.blur(np.abs(merging.merge).max(0) / np.sqrt(merging.variance), (3, 3)) / _BLACK).clip(1e-4, 1)
     grain = (0 if mosaic else _GRAIN) * cv2.blur(np.minimum(merging.cleanest / merging.variance, 1), (5, 5))
     maps = merging.highlight, merging.correction, deviation[None], grain[None]
     return Recipe(reference, bracket.factor, merging.layers, *maps, pedestal, mosaic)

@@ -1,5 +1,6 @@
 """What the network weighs: the merge so far, between a shorter and a longer exposure that are aligned to it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from hdrkit.color.primaries import brightest_channel
 from hdrkit.fusion.flow import align, inside, sample
-from hdrkit.fusion.frame import CLIPPED, LEAST_BLOWN, Frame, shrunk
+from hdrkit.fusion.frame import CLIPPED, LEAST_BLOWN, READ_LEVEL, Frame, shrunk
 from hdrkit.fusion.levelling import levelling_gain
+from hdrkit.fusion.noise import LEAST_SHOT, unshared
 from hdrkit.fusion.smoothing import bridged
+from hdrkit.runtime.threads import parallel_map
 
 _OPAQUE = 0.99
 _DIMMEST_HIGHLIGHT = 0.05  # Bounds the logarithm of a channel in a strongly coloured highlight.
@@ -73,6 +76,30 @@ def aligned_side(middle: Middle, frame: Frame, factor: int, exposure: float, hom
         seen *= sample(coverage, positions, cv2.INTER_LINEAR) > _OPAQUE
     gain = levelling_gain(middle.proxy, warped, exposure, seen)
     return Side(warped, alike, _variance(frame, warped) / np.float32(exposure**2), exposure, positions, seen, gain)
+
+
+def _noise_confirmed(middle: Middle, side: Side, factor: int) -> float:
+    own, wanted = side.proxy[..., 3], middle.proxy[..., 3]
+    usable = (np.maximum(own, wanted) < CLIPPED) & (np.minimum(own, wanted) > READ_LEVEL) & (side.seen > 0)
+    difference = side.levelled(side.proxy) - middle.proxy[..., :3]
+    return unshared(difference, (middle.variance + side.variance) / factor**2, usable)
+
+
+def first_triple(
+    frames: Mapping[int, Frame], reference: int, homographies: Sequence[np.ndarray], factor: int
+) -> tuple[Middle, dict[int, Side]]:
+    """The reference and, by their numbers, the frames beside it. Lowers all frames' noise to what these confirm."""
+    middle = Middle.of(frames[reference], frames[reference].proxy(factor))
+    beside = [index for index in (reference - 1, reference + 1) if index in frames]
+    aligned = parallel_map(
+        lambda i: aligned_side(middle, frames[i], factor, frames[i].exposure, homographies[i]), beside
+    )
+    confirmed = min(_noise_confirmed(middle, side, factor) for side in aligned)
+    for frame in frames.values():
+        frame.shot = max(frame.shot * confirmed, LEAST_SHOT)
+    for index, side in zip(beside, aligned, strict=True):
+        side.variance = _variance(frames[index], side.proxy) / np.float32(side.exposure**2)
+    return Middle.of(frames[reference], middle.proxy), dict(zip(beside, aligned, strict=True))
 
 
 def _highlight(middle: Middle, short: Side | None) -> np.ndarray:

@@ -8,10 +8,11 @@ import numpy as np
 
 from hdrkit.fusion.flow import pixel_grid
 from hdrkit.fusion.frame import shrunk
+from hdrkit.fusion.fullsize import positions_of
 from hdrkit.fusion.proxy import pedestal_for
 from hdrkit.fusion.smoothing import pooled
-from hdrkit.fusion.tiles import Tile, positions_of
-from hdrkit.fusion.triple import Middle, Triple, aligned_side, pack
+from hdrkit.fusion.tiling import Tile
+from hdrkit.fusion.triple import Triple, first_triple, pack
 from hdrkit.training.fusion.render import LONG, REFERENCE, SHORT, Bracket
 from hdrkit.training.scenes import key
 
@@ -65,18 +66,16 @@ class Example:
 
     @classmethod
     def of(cls, bracket: Bracket) -> "Example":
-        reference, factor = bracket.frames[REFERENCE], bracket.factor
-        assert reference
-        middle = Middle.of(reference, reference.proxy(factor))
+        frames = {index: frame for index, frame in enumerate(bracket.frames) if frame}
+        reference, factor = frames[REFERENCE], bracket.factor
+        middle, sides = first_triple(frames, REFERENCE, bracket.homographies, factor)
         whole = Tile(*(slice(0, side) for side in bracket.truth.shape[:2]))
         light = np.stack([reference.planes(reference.codes).astype(np.float16)] * 3)
-        gains, sides = np.ones((3, 3, *middle.variance.shape), np.float32), {}
-        for index in (SHORT, LONG):
-            if frame := bracket.frames[index]:
-                side = aligned_side(middle, frame, factor, frame.exposure, bracket.homographies[index])
-                flow = (side.positions - pixel_grid(*side.seen.shape)) * factor
-                light[index] = frame.warped(positions_of(flow, whole, factor))
-                gains[index], sides[index] = side.gain.transpose(2, 0, 1) / frame.exposure, side
+        gains = np.ones((3, 3, *middle.variance.shape), np.float32)
+        for index, side in sides.items():
+            flow = (side.positions - pixel_grid(*side.seen.shape)) * factor
+            light[index] = frames[index].warped(positions_of(flow, whole, factor))
+            gains[index] = side.gain.transpose(2, 0, 1) / side.exposure
         triple = pack(sides.get(SHORT), middle, sides.get(LONG), factor)
         truth = np.minimum(bracket.truth, 1 / triple.exposures[SHORT])
         small = shrunk(truth, factor)

@@ -32,10 +32,10 @@ _MISSING = Among({-1: 0.7, SHORT: 0.18, LONG: 0.12})
 _SHAKE = Among({0: 0.12, Between(0.3, 1): 0.88})
 _TURN, _SHIFT, _ZOOM, _PARALLAX, _HOMOGRAPHY_ERROR = 0.6, 3.0, 0.003, Between(0, 0.8), 0.3
 _TIME = Between(0.5, 1.3)
-_RIPPLE_SHARE = 0.12
+_RIPPLE_SHARE = 0.08
 _LINEAR_BELOW = Between(-1.5, 0.5)  # log10. Above this light, resampling works on logarithms, which do not ring.
 
-_UNSTEADY_SHARE = 0.35
+_UNSTEADY_SHARE = 0.28
 _LIGHT_DRIFT, _COLOUR_DRIFT, _LOCAL_TONE, _LOCAL_TONE_WINDOW = 0.06, 0.03, Normal(-0.03, 0.05), (31, 31)
 _FLARE = Among({0: 0.6, Between(0, 0.02): 0.4})  # Of the mean light.
 _BLUR_SHARE, _BLUR = 0.3, 2.0  # A shaken frame, and its path in its own pixels.
@@ -107,7 +107,9 @@ class _Scene:
         pose = rigid(size / 2 + self.margin, turn, shift * factor, zoom)
         view = moved(self.grid, pose, self.shake * _PARALLAX(rng) * factor, rng)
         stirred = view if self.stirring is None else rippled(view, self.stirring, factor, rng)
-        light = (cv2.exp(sample(self.logs, stirred)) - self.lift).clip(0)
+        # Detail is finest where the frames are as small as the proxy, and a cubic would soften it.
+        method = cv2.INTER_LANCZOS4 if factor == 1 else cv2.INTER_CUBIC
+        light = (cv2.exp(sample(self.logs, stirred, method)) - self.lift).clip(0)
         light = self._with_figures(light, view, _TIME(rng) * rng.choice([-1, 1]), slow and self.unsteady)
         found = rigid(size / 2 / factor, turn, shift + rng.normal(0, _HOMOGRAPHY_ERROR, 2), zoom)
         return _drifted(light, factor, rng) if self.unsteady else light, np.linalg.inv(np.vstack([found, [0, 0, 1]]))

@@ -1,53 +1,21 @@
 """The merge at full size, tile by tile, by the recipe that was found on the proxy."""
 
 import math
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from hdrkit.fusion.flow import pixel_grid
-from hdrkit.fusion.proxy import Layer, Recipe, run_one
+from hdrkit.fusion.proxy import Layer, Recipe
+from hdrkit.fusion.tiling import Tile, covering, run_one
 from hdrkit.runtime.network import Network
 from hdrkit.runtime.threads import parallel_map
 
 _MULTIPLE = 8  # Of the refiner's sides.
-_MARGIN = 24  # Pixels beyond which the refiner has next to no effect.
+_MARGIN = 16  # Pixels beyond which the refiner has next to no effect.
 _STRIPS_A_TILE = 4  # A tile is larger than a strip, so that its margin costs little.
 _LARGEST_TILE = 2_000_000  # Pixels.
 _NEGLIGIBLE = 0.01  # A frame with a smaller share of all of a tile is left out of it.
-
-
-class Tile(NamedTuple):
-    rows: slice
-    columns: slice
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
-
-    def grown(self, margin: int, shape: tuple[int, ...]) -> "Tile":
-        """With a margin, as far as a picture of `shape` goes."""
-        return Tile(
-            *(slice(max(s.start - margin, 0), min(s.stop + margin, n)) for s, n in zip(self, shape, strict=False))
-        )
-
-    def within(self, outer: "Tile") -> "Tile":
-        return Tile(*(slice(s.start - o.start, s.stop - o.start) for s, o in zip(self, outer, strict=True)))
-
-    def on_proxy(self, factor: int) -> "Tile":
-        """The proxy's pixels that enlarge to this tile, with one more on every side."""
-        return Tile(*(slice(max(s.start // factor - 1, 0), -(-s.stop // factor) + 1) for s in self))
-
-
-def covering(shape: tuple[int, ...], side: int, multiple: int) -> list[Tile]:
-    """Tiles of about equal size, up to about `side`, that start on a `multiple`."""
-
-    def spans(length: int) -> list[slice]:
-        step = math.ceil(length / math.ceil(length / side) / multiple) * multiple
-        return [slice(start, min(start + step, length)) for start in range(0, length, step)]
-
-    return [Tile(rows, columns) for rows in spans(shape[0]) for columns in spans(shape[1])]
 
 
 def _enlarged(picture: np.ndarray, tile: Tile, factor: int) -> np.ndarray:
