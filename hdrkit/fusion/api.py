@@ -60,7 +60,9 @@ def _note_clipping(bracket: Bracket) -> None:
     sampled, lowest = darkest.codes[::_CLIPPING_STEP], (darkest.table <= CLIPPED).sum(0).astype(float)
     share = cv2.countNonZero(cv2.inRange(sampled, lowest, np.full(3, float(len(darkest.table))))) / sampled[..., 0].size
     if share >= _NOTED_CLIPPING:
-        notices.warning("%.2f %% of the picture is clipped in every frame", 100 * share)
+        notices.warning(
+            "%s: %.2f %% of the picture is clipped in every frame", bracket.adapter.reference.name, 100 * share
+        )
 
 
 def _merged(bracket: Bracket, network: Network) -> np.ndarray:

@@ -7,10 +7,9 @@ It begins with the reference, and takes in one frame at a time. Pictures are (ba
 import torch
 from torch import Tensor
 
-from hdrkit.fusion.frame import CLIPPED, FADING
+from hdrkit.fusion.frame import CLIPPED, FADING, FALLBACK
 
 _BLOWN_FROM = 0.9
-_FALLBACK = 0.004  # What a blown merge still counts for, against a darker frame that is fully trusted.
 _LEAST_TOLERANCE = 0.1  # Of the light, in the test of each pixel.
 _FULL_DOUBT = 20.0  # Keeps a weight clear of subnormal numbers, which are slow.
 
@@ -65,5 +64,5 @@ def add(
     radiance, own = light * gain, unclipped(peak)
     # Even clipped, a darker frame knows more than a blown merge. A brighter one knows nothing there.
     weight = odds * own.maximum(darker) * _agreement(merge, usable, radiance, white, tolerance)
-    share = weight / (weight + usable.maximum(1 - darker + darker * _FALLBACK * step))
+    share = weight / (weight + usable.maximum(1 - darker + darker * FALLBACK * step))
     return merge + share * (radiance - merge), usable + darker * share * (own - usable), share

@@ -38,7 +38,7 @@ def _estimated(photos: Sequence[Photo], measured: Fit, matches: list[np.ndarray]
         dark, bright = photos[0].name, photos[-1].name
         raise HdrkitError(f"{bright}: has the same exposure as {dark}; a bracket needs different ones")
     listed = ", ".join(f"{step:.1f}" for step in steps.clip(0))
-    notices.warning("%s; exposure steps estimated from the pixels: %s EV", reason, listed)
+    notices.warning("%s: %s; exposure steps estimated from the pixels: %s EV", photos[0].name, reason, listed)
     return Fit(measured.gammas, steps)
 
 

@@ -19,7 +19,8 @@ _BACKGROUND_STEPS = ((16, 2.0), (8, 1.0), (4, 0.8), (3, 0.5))
 _FAINT_TEXTURE = 0.01
 _FREE_RATIO, _FREE_MARGIN = 1.25, 0.002  # By how much the free flow must match better than the background's.
 _COST_WINDOW = 3
-_TORN = 0.3  # Pixels of flow for each pixel.
+_PLAIN = 0.004
+_TORN = 0.5  # Pixels of flow for each pixel.
 
 
 def pixel_grid(height: int, width: int, top: int = 0, left: int = 0) -> np.ndarray:
@@ -87,9 +88,7 @@ def _searched(target: np.ndarray, frame: np.ndarray) -> np.ndarray:
     return search.calc(*(cv2.convertScaleAbs(x, alpha=255) for x in (target, frame)), None)  # type: ignore[call-overload]
 
 
-def _better_of(
-    steady: np.ndarray, free: np.ndarray, target: np.ndarray, frame: np.ndarray, blown: np.ndarray
-) -> np.ndarray:
+def _better_of(steady: np.ndarray, free: np.ndarray, target: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """The free flow must earn its place, and cannot where the target is blown: there it would smear the highlight."""
     shown = cv2.blur((target < 0.99).astype(np.float32), (3, 3))
     cost_steady, cost_free = (
@@ -97,8 +96,10 @@ def _better_of(
     )
     # Where the frame hides what the target shows, the free flow tears, to fetch something alike from elsewhere.
     strain = cv2.blur(sum(np.abs(np.gradient(free - steady, axis=axis)) for axis in (0, 1)), (7, 7))
-    torn = (strain[..., 0] + strain[..., 1] > _TORN) & blown
-    better = ~torn & (cost_free * _FREE_RATIO + _FREE_MARGIN < cost_steady) & (shown > 0.3)
+    torn = strain[..., 0] + strain[..., 1] > _TORN
+    # In a smooth glow it would slide along the slope, to make up for a response that is not exact.
+    plain = cv2.blur(np.abs(target - cv2.blur(target, (5, 5))), (9, 9)) < _PLAIN
+    better = ~(torn | plain) & (cost_free * _FREE_RATIO + _FREE_MARGIN < cost_steady) & (shown > 0.3)
     return cv2.copyTo(free, cv2.medianBlur(better.astype(np.uint8), 5), steady)
 
 
@@ -114,4 +115,4 @@ def align(merge: np.ndarray, frame: np.ndarray, exposure: float, homography: np.
     flow = _searched(target, sample(moving, positions, cv2.INTER_LINEAR))
     steady, free = (cv2.perspectiveTransform(grid + x, homography) for x in (_background(target, flow), flow))
     steady, free = _refined(target, moving, steady, _STEADY_CELL, 2), _refined(target, moving, free, _FREE_CELL, 1)
-    return _better_of(steady, free, target, moving, (merge[..., 3] > _COMMON_WHITE) & (exposure < 1))
+    return _better_of(steady, free, target, moving)

@@ -10,9 +10,11 @@ from hdrkit.runtime.threads import strips
 
 CLIPPED = 0.95  # Light above this share of a frame's white may have clipped.
 FADING = 0.6  # A frame counts less from here up to CLIPPED, as cameras bend colours near their white.
+FALLBACK = 0.004  # What a blown merge still counts for, against a darker frame that is fully trusted.
 LEAST_BLOWN = 0.65  # The least light that a camera shows as white; near white, no response is exact.
 READ_LEVEL = 0.002  # The light at which a typical sensor's read noise equals its shot noise.
 _ROUNDING = 0.5  # The deviation, in codes, that rounding and compression add.
+_CRUSHED = 3  # A pixel that shows as black may hold the light of this code.
 _ROOTS = np.linspace(0, 1, 256, dtype=np.float32)
 _CUBIC_REACH = 8  # Pixels that resampling may need beyond the positions of every second row and column.
 
@@ -55,7 +57,8 @@ class Frame:
         rising = green < 1
         if not rising.any():
             return np.zeros_like(_ROOTS)
-        return np.square(_ROUNDING * np.interp(_ROOTS**2, green[rising], np.gradient(green)[rising])).astype(np.float32)
+        rounding = _ROUNDING * np.interp(_ROOTS**2, green[rising], np.gradient(green)[rising])
+        return np.square(np.maximum(rounding, green[_CRUSHED] - _ROOTS**2)).astype(np.float32)
 
     def rounding(self, light: np.ndarray) -> np.ndarray:
         """The variance that the file's codes add to one channel of light."""

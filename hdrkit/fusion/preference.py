@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from hdrkit.color.primaries import brightest_channel
-from hdrkit.fusion.frame import CLIPPED
+from hdrkit.fusion.frame import CLIPPED, FALLBACK
+from hdrkit.fusion.shoulder import doubt_of, shoulder_bend
 from hdrkit.fusion.triple import Middle, Side
 
 # A frame that agrees counts as if it were at least this many times as exposed. Nothing is aligned as exactly as
@@ -19,8 +20,16 @@ _WINDOW = (7, 7)
 _FLAT = 0.04  # Contrast, in log light, that tells nothing of movement.
 # Each ramp runs from surely moved to surely still.
 _SIMILARITY, _LEVEL_GAP = (0.55, 0.8), (0.25, 0.12)
+_COLOUR_GAP = (0.14, 0.07)
 _SHARPER, _DETAIL_WINDOW = (1.15, 1.5), (61, 61)  # Of the energy of the finest detail, against the middle's.
 _NO_DETAIL = 1e-5
+_BENT = (0.03, 0.06)  # In log light.
+_NOISE_SLACK = 0.7  # Deviations.
+_BLACK_SLACK = 3.0  # More of them where the light is no more than its noise, as cameras tint and crush it there.
+_HIGHLIGHTS = (0.2, 0.4)  # Of the middle's white.
+_SHADING_WINDOWS = ((7, 7), (91, 91))  # Shading is what varies between these two sizes.
+_TOO_NOISY, _LEAST_WEIGHT = (0.35, 0.2), 0.05
+_BELIEVED = (2.0, 12.0)  # Odds against the fill.
 _CLARITY = (0.5, 3.0)  # Light, in deviations of its noise.
 _STILL_TOLERANCE = 10.0  # How much more one pixel may differ, where all around it is still.
 
@@ -29,42 +38,82 @@ def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
     return ((values - ends[0]) / (ends[1] - ends[0])).clip(0, 1)
 
 
-def _logs(middle: Middle, side: Side) -> list[np.ndarray]:
-    white, grey = np.float32(CLIPPED / side.exposure), np.full((1, 3), 1 / 3)
-    pictures = middle.proxy[..., :3], side.levelled(side.proxy)
-    return [cv2.log(cv2.transform(picture.clip(0, white), grey) + _TOE) for picture in pictures]
+def _logs(middle: Middle, side: Side) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The middle and the side in grey, over the range that both hold, and how far apart their colours lie."""
+    white, grey = np.float32(CLIPPED / max(side.exposure, 1)), np.full((1, 3), 1 / 3)
+    pictures = [picture.clip(0, white) for picture in (middle.proxy[..., :3], side.levelled(side.alike))]
+    greys = [cv2.transform(picture, grey) + _TOE for picture in pictures]
+    change = cv2.blur(pictures[0] / greys[0][..., None] - pictures[1] / greys[1][..., None], _WINDOW)
+    return cv2.log(greys[0]), cv2.log(greys[1]), cv2.sqrt(cv2.transform(change * change, grey))
 
 
-def _stillness(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """1 where two pictures have one level and one structure, as in SSIM, though one may be softer."""
+def _noise(middle: Middle, logs: np.ndarray) -> np.ndarray:
+    """As a share of the light."""
+    return cv2.blur(np.sqrt(middle.variance) / cv2.exp(logs), _WINDOW)
+
+
+def _stillness(a: np.ndarray, b: np.ndarray, colour_gap: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    """1 where two pictures have one level and one structure within `slack`, as in SSIM, though one may be softer."""
     mean_a, mean_b = cv2.blur(a, _WINDOW), cv2.blur(b, _WINDOW)
     shared = cv2.blur(a * b, _WINDOW) - mean_a * mean_b
     total = cv2.blur(a * a + b * b, _WINDOW) - mean_a * mean_a - mean_b * mean_b
-    similarity = (2 * shared + _FLAT**2) / (total + _FLAT**2)
-    still = _ramp(similarity, _SIMILARITY) * _ramp(np.abs(mean_a - mean_b), _LEVEL_GAP)
+    flat = _FLAT**2 + slack * slack
+    still = _ramp((2 * shared + flat) / (total + flat), _SIMILARITY) * _ramp(
+        np.abs(mean_a - mean_b) - slack, _LEVEL_GAP
+    )
+    still *= _ramp(colour_gap - slack, _COLOUR_GAP)
     return cv2.blur(cv2.erode(still, np.ones((3, 3), np.uint8)), (3, 3))
 
 
-def _sharper(middle: np.ndarray, side: np.ndarray, still: np.ndarray) -> np.ndarray:
-    own, wanted = (cv2.blur(still * np.square(x - cv2.blur(x, (3, 3))), _DETAIL_WINDOW) for x in (side, middle))
+def _sharper(middle: np.ndarray, side: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    own, wanted = (cv2.blur(weight * np.square(x - cv2.blur(x, (3, 3))), _DETAIL_WINDOW) for x in (side, middle))
     return _ramp(own / (wanted + _NO_DETAIL), _SHARPER)
+
+
+def _darker(
+    middle: Middle, side: Side, odds: np.ndarray, widening: float, outer: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    bend = shoulder_bend(middle, side)
+    # In a blown middle nothing shows whether it is still, and the network decides.
+    still = _stillness(*_logs(middle, side), bend) * side.seen * _ramp(bend, _BENT) * (middle.proxy[..., 3] < CLIPPED)
+    # A highlight that the network mostly believes is taken whole, as any share of a smooth fill would dull it.
+    believed = _ramp(odds / (FALLBACK * side.exposure), _BELIEVED) * (middle.proxy[..., 3] >= CLIPPED)
+    odds = np.maximum(odds, side.exposure * np.maximum(doubt_of(bend) * still**2, believed**2)) / widening
+    if outer:  # It has only highlights to add, and its blacks, scaled up so far, would tint the shadows.
+        odds *= _ramp(cv2.dilate(np.ascontiguousarray(middle.proxy[..., 3]), np.ones((3, 3), np.uint8)), _HIGHLIGHTS)
+    # A frame that is black there has nothing to say of a highlight.
+    clarity = brightest_channel(side.levelled(side.proxy)) / np.sqrt(side.variance)
+    return odds * _ramp(clarity, _CLARITY) ** 2, still
+
+
+def _brighter(
+    middle: Middle, side: Side, odds: np.ndarray, widening: float, outer: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    logs = _logs(middle, side)
+    noise = _noise(middle, logs[0])
+    still = _stillness(*logs, noise * (_NOISE_SLACK + _BLACK_SLACK * noise)) * side.seen
+    if not outer:
+        unclipped = cv2.erode((side.proxy[..., 3] < CLIPPED).astype(np.uint8), np.ones(_WINDOW, np.uint8))
+        still *= _sharper(*logs[:2], still * unclipped)
+    odds = odds * (1 + (widening - 1) * np.square(np.minimum(odds, 1)))
+    return np.maximum(odds, side.exposure * widening * still**2) / doubt_of(shoulder_bend(middle, side)), still
+
+
+def following(middle: Middle, side: Side, odds: np.ndarray) -> np.ndarray:
+    """A gain that gives a brighter frame the middle's shading, so that drifting clouds do not become a patchwork."""
+    wanted, own, _ = _logs(middle, side)
+    weight = odds / (1 + odds) * (side.proxy[..., 3] < CLIPPED) * _ramp(_noise(middle, wanted), _TOO_NOISY)
+    near, far = (cv2.blur(cv2.blur(cv2.merge([weight * (wanted - own), weight]), box), box) for box in _SHADING_WINDOWS)
+    shading = near[..., 0] - near[..., 1] * far[..., 0] / (far[..., 1] + _LEAST_WEIGHT)
+    return cv2.exp(shading / (near[..., 1] + _LEAST_WEIGHT))[..., None]
 
 
 def preferred(
     middle: Middle, side: Side, odds: np.ndarray, tolerance: np.ndarray, outer: bool
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """A frame's odds, tolerance and step, from those by noise alone. Frames of equal exposure stay equal."""
-    step = side.exposure
+    """A frame's odds, tolerance and step, from the network's. Frames of equal exposure stay equal."""
+    step = float(side.exposure)
     ratio = max(step, 1 / step)
-    widening = np.float32(min(max((_DECISIVE_STEP if outer else _DECISIVE_FIRST_STEP) / ratio, 1), ratio**3))
-    if step <= 1:
-        # A frame that is black there has nothing to say of a highlight.
-        clarity = brightest_channel(side.levelled(side.proxy)) / np.sqrt(side.variance)
-        return odds / widening * _ramp(clarity, _CLARITY) ** 2, tolerance, step / float(widening)
-    logs = _logs(middle, side)
-    still = _stillness(*logs) * side.seen
-    if not outer:
-        unclipped = cv2.erode((side.proxy[..., 3] < CLIPPED).astype(np.uint8), np.ones(_WINDOW, np.uint8))
-        still *= _sharper(*logs, still * unclipped)
-    odds = odds * (1 + (widening - 1) * np.square(np.minimum(odds, 1)))
-    return np.maximum(odds, np.float32(step) * widening * still**2), tolerance * (1 + _STILL_TOLERANCE * still), step
+    widening = min(max((_DECISIVE_STEP if outer else _DECISIVE_FIRST_STEP) / ratio, 1), ratio**3)
+    odds, still = (_darker if step < 1 else _brighter)(middle, side, odds, widening, outer)
+    return odds, tolerance * (1 + _STILL_TOLERANCE * still), min(step, 1) / widening

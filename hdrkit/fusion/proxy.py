@@ -9,7 +9,7 @@ import numpy as np
 from hdrkit.fusion.bracket import Bracket
 from hdrkit.fusion.flow import pixel_grid
 from hdrkit.fusion.frame import CLIPPED, READ_LEVEL, Frame
-from hdrkit.fusion.preference import preferred
+from hdrkit.fusion.preference import following, preferred
 from hdrkit.fusion.tiling import Tile, covering, run_one
 from hdrkit.fusion.triple import Middle, Side, Triple, aligned_side, first_triple, pack
 from hdrkit.runtime.network import Network
@@ -91,8 +91,9 @@ class _Merging:
         """Take a frame in, and return its share."""
         frame, darker = self.frames[index], index < self.reference
         inner = np.float32(frame.exposure / side.exposure)
-        own, gain = _planes(side.proxy), _planes(side.gain) / np.float32(frame.exposure)
         odds, tolerance, step = preferred(middle, side, odds, tolerance, abs(index - self.reference) > 1)
+        shading = following(middle, side, odds) if index > self.reference + 1 else 1
+        own, gain = _planes(side.proxy), _planes(side.gain * shading) / np.float32(frame.exposure)
         place = np.array([darker, self.white, step], np.float32)
         maps = gain, odds[None], tolerance[None] / inner, place
         influence = np.where(darker & (self.usable < 1), 1, odds[None] / (1 + odds[None]))
