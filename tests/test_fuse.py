@@ -284,3 +284,16 @@ def test_the_reference_is_the_middle_exposure_or_the_better_of_two(scene):
     assert choose_reference(thumbnails[:4]) == 2
     assert choose_reference(thumbnails[3:], [4, 2, 1]) == 1
     assert choose_reference(thumbnails[3:], [4, 1, 2]) == 2
+
+
+def test_a_glow_shows_no_disc_where_a_camera_bleaches_it(size):
+    rows, columns = np.mgrid[:240, :320]
+    glow = (3 * np.exp(-np.hypot(rows - 120, columns - 160) / 45)[..., None] * (1, 0.8, 0.45)).astype(np.float32)
+
+    def bleached(light):
+        level = light.max(2, keepdims=True)
+        return s_curve(light + (level - light) * ((level - 0.4) / 0.6).clip(0) ** 2 * 0.8)
+
+    result = hdrkit.fuse([expose(glow, stop, bleached) for stop in (-3, 0)], ev=(-3, 0), reference=1)
+    tint = np.log(result[..., 2] / result[..., 0] / 0.45)
+    assert np.abs(tint[(glow[..., 0] > 0.7) & (glow[..., 0] < 1.3)]).mean() < 0.1

@@ -110,3 +110,10 @@ def test_noise_is_measured_beside_texture(shot):
     noisy = light + rng.normal(size=light.shape) * np.sqrt(shot * (light + READ_LEVEL))
     frame = Frame((noisy.clip(0, 1) * 65535).astype(np.uint16), np.linspace(0, 1, 65536)[:, None].repeat(3, 1))
     assert measured_shots([frame], [100]) == pytest.approx([shot], rel=0.3)
+
+
+def test_a_blue_lamp_stays_blue_as_far_as_the_sensor_holds_it(tmp_path, smooth):
+    light = smooth.copy()
+    light[-60:, :100] = (0.1, 0.1, 7.5)
+    result = hdrkit.fuse([write_raw(tmp_path / f"{stop}.dng", light * 2.0**stop) for stop in STOPS])
+    assert result[-45:, :85].mean((0, 1)) == pytest.approx((0.1, 0.1, 7.5), abs=0.15)

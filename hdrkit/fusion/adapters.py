@@ -8,8 +8,10 @@ import numpy as np
 
 from hdrkit.color.primaries import brightest_channel
 from hdrkit.errors import HdrkitError
+from hdrkit.fusion.frame import CLIPPED, FADING
 from hdrkit.io.pictures import Photo
 from hdrkit.io.sensor import developed, shared_saturation
+from hdrkit.io.strips import in_strips
 
 _COLOURLESS = 24  # The 8-bit code below which colour is not to be believed.
 
@@ -38,6 +40,14 @@ def without_shadow_colour(codes: np.ndarray) -> np.ndarray:
     return cv2.blendLinear(codes, grey, kept, 1 - kept)
 
 
+def _neutral_where_blown(light: np.ndarray, white: float) -> None:
+    """As green nears `white`, red and blue are brought down to it, or what is clipped would be magenta."""
+    places = light[..., 1] > FADING * white
+    colours = light[places]
+    blown = ((colours[:, 1:2] / white - FADING) / (CLIPPED - FADING)).clip(0, 1)
+    light[places] = colours - blown * (colours - white).clip(0)
+
+
 @dataclass
 class Adapter:
     """Frames that state their curve are scaled by `gains` into the merge, and their merge is scaled back."""
@@ -50,21 +60,27 @@ class Adapter:
     def of(cls, photos: Sequence[Photo], reference: int) -> "Adapter":
         chosen = photos[reference]
         if chosen.sensor:
-            # All frames take one white balance. Cut off where the first channel clips, what is blown is neutral.
+            # All frames take one white balance. 1 is where the first channel clips.
             saturations, balance = shared_saturation(photos), chosen.sensor.white_balance
             return cls(chosen, balance / (np.array(saturations) * balance).min(), saturations[reference])
         # A camera that writes PQ or HLG clips far below the top of the curve.
         tops = [photo.curve[photo.pixels.max()].min() for photo in photos if photo.curve is not None]
         return cls(chosen, np.full(3, 1 / (max(tops, default=1) or 1)))
 
-    def table(self, photo: Photo) -> np.ndarray | None:
-        """The `Frame.table` of a photo, or None where it must be fitted."""
-        return None if photo.curve is None else np.minimum(photo.curve * self.gains, 1).astype(np.float32)
+    def table(self, photo: Photo, darkest: bool) -> np.ndarray | None:
+        """The `Frame.table` of a photo, or None where it must be fitted.
 
-    def to_bt709(self, merge: np.ndarray) -> np.ndarray:
-        """In place."""
+        Under white balance a sensor's red and blue reach above 1. The `darkest` frame keeps that, as no other has it.
+        """
+        if photo.curve is None:
+            return None
+        return np.minimum(photo.curve * self.gains, np.inf if darkest and photo.sensor else 1).astype(np.float32)
+
+    def to_bt709(self, merge: np.ndarray, white: float) -> np.ndarray:
+        """In place. `white` is that of the darkest frame."""
         matrix = np.diag(1 / self.gains)
         if self.reference.sensor:
+            in_strips(merge.shape, lambda rows: _neutral_where_blown(merge[rows], white))
             return developed(cv2.transform(merge, matrix, merge), self.reference, self.saturation)
         if self.reference.to_bt709 is not None:
             matrix = self.reference.to_bt709 @ matrix

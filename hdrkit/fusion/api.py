@@ -87,7 +87,7 @@ def fuse_picture(
     _note_clipping(bracket)
     chosen = bracket.adapter.reference
     picture = Radiance(
-        bracket.adapter.to_bt709(_merged(bracket, network)),
+        bracket.adapter.to_bt709(_merged(bracket, network), 1 / bracket.frames[0].exposure),
         capture=chosen.capture,
         name=None,
         scale=Scale.bracket,

@@ -118,7 +118,7 @@ def calibrated(photos: Sequence[Photo], stops: Sequence[float] | None, reference
     height, width = photos[0].pixels.shape[:2]
     factor = min(math.ceil(math.sqrt(height * width / PROXY_PIXELS)), height, width)
     adapter = Adapter.of(photos, middle)
-    tables = [adapter.table(photo) for photo in photos]
+    tables = [adapter.table(photo, photo is photos[0]) for photo in photos]
     views = parallel_map(lambda index: _view(photos[index], tables[index], factor), range(len(photos)))
     pairs = parallel_map(lambda index: _compared(views[index - 1], views[index]), range(1, len(photos)))
     _check_one_scene(photos, pairs)

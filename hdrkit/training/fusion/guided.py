@@ -16,7 +16,7 @@ from hdrkit.training.fusion.views import Material
 from hdrkit.training.optimizer import quick_optimizers
 
 _LEARNING_RATE = 1e-3
-_FACTOR = Among({1: 0.34, 2: 0.16, 3: 0.14, 4: 0.26, 5: 0.05, 6: 0.03, 7: 0.02})
+_FACTOR = Among({1: 0.48, 2: 0.1, 3: 0.1, 4: 0.25, 5: 0.03, 6: 0.02, 7: 0.02})
 _PROXY_SHAPES = {1: (192, 256), 2: (128, 176)}  # By factor. Larger ones cost too much to render.
 _SMALLEST_PROXY = (96, 128)
 _SIDE, _MULTIPLE = 80, 8

@@ -20,14 +20,14 @@ _MARGIN = 8  # Lengths are in pixels of the proxy.
 _BRIGHTEST = 200.0
 
 # A view is one part of a picture, so it may be far darker or brighter than the whole.
-_LOG_KEY = Among({Normal(-2.1, 0.6): 0.5, Normal(-4.1, 0.9): 0.35, Normal(-0.7, 0.6): 0.15})
+_LOG_KEY = Among({Normal(-2.1, 0.6): 0.6, Normal(-4.1, 0.9): 0.3, Normal(-0.7, 0.6): 0.1})
 _BLOWN_SHARE, _BLOWN_QUANTILE = 0.3, Between(0.6, 0.97)
 _CROSSTALK = 0.04  # No real colour leaves a channel empty.
 _CAST, _GREY_SHARE = 0.08, 0.03
 _FIGURES = Among({0: 0.25, 1: 0.55, 2: 0.2})
 _STOPS = Among({Between(0.2, 1.2): 0.15, Between(1.2, 1.9): 0.07, Between(1.9, 3.1): 0.6, Between(3.1, 6): 0.18})
 _STOP_JITTER, _FITTED_EXPOSURE = Normal(0, 0.08), Normal(1, 0.004)
-_MISSING = Among({-1: 0.7, SHORT: 0.18, LONG: 0.12})
+_MISSING = Among({-1: 0.8, SHORT: 0.11, LONG: 0.09})
 
 _SHAKE = Among({0: 0.12, Between(0.3, 1): 0.88})
 _TURN, _SHIFT, _ZOOM, _PARALLAX, _HOMOGRAPHY_ERROR = 0.6, 3.0, 0.003, Between(0, 0.8), 0.3
@@ -35,7 +35,7 @@ _TIME = Between(0.5, 1.3)
 _RIPPLE_SHARE = 0.08
 _LINEAR_BELOW = Between(-1.5, 0.5)  # log10. Above this light, resampling works on logarithms, which do not ring.
 
-_UNSTEADY_SHARE = 0.28
+_UNSTEADY_SHARE = 0.2
 _LIGHT_DRIFT, _COLOUR_DRIFT, _LOCAL_TONE, _LOCAL_TONE_WINDOW = 0.06, 0.03, Normal(-0.03, 0.05), (31, 31)
 _FLARE = Among({0: 0.6, Between(0, 0.02): 0.4})  # Of the mean light.
 _BLUR_SHARE, _BLUR = 0.3, 2.0  # A shaken frame, and its path in its own pixels.
