@@ -57,15 +57,16 @@ def test_the_rate_and_the_layer_come_from_the_files_with_one_note(cli):
 
 @pytest.mark.parametrize(("suffix", "scale"), [(".exr", 1), (".exr", 3000), (".hdr", 1e-4)])
 def test_a_fade_a_flash_and_a_lamp_all_show(cli, suffix, scale):
-    gains = [0, *np.geomspace(1 / 64, 1, 7), 1, 1, 8, 1, 1, 1, 1, 2.5, 2.5]
+    gains = [0, *np.geomspace(1 / 64, 1, 7), *[1] * 24, 8, 1, 1, 1, 1, 2.5, 2.5]
     write([SCENE * gain * scale for gain in gains], suffix)
     shown = levels(cli)
     assert shown[0] < 1
     assert (np.diff(shown[:8]) > 3).all()
-    assert 85 < shown[9] < 150
-    assert shown[10] > shown[9] + 40
-    assert shown[14] == pytest.approx(shown[9], abs=4)
-    assert shown[16] > shown[14] + 20
+    before, flash, after, *_, lamp = shown[31:]
+    assert 85 < before < 150
+    assert flash > before + 40
+    assert after == pytest.approx(before, abs=4)
+    assert lamp > after + 20
 
 
 @pytest.mark.parametrize("length", [3, 50])

@@ -29,7 +29,9 @@ _PLAIN_STOPS = 0.4  # Makes up for the film's shoulder.
 _BRIGHT_LEVEL, _LEVEL_SHARE = 0.5, 0.3  # Above this level, this share of the excess is taken out,
 _BRIGHT_HIGHLIGHTS, _HIGHLIGHT_SHARE = -0.5, 0.25  # and likewise for the highlights,
 _UNDER_HIGHLIGHTS = 0.9  # which are brighter than this share of the picture, and so more than a lamp.
-_DARK_LIFT, _DARK_LEVELS = 0.6, 4  # An SDR screen shows less near black, so dark shots get up to this many stops.
+_AMPLE_ROOM, _EXCESS_SHARE = 1.2, 0.5  # Beyond so many stops, this share is forgone, so that snow stays bright.
+_LOW_KEY = -1.0  # Below this level the plain stops are withheld, as they would bleach a lit face or a fire.
+_NEAR_BLACK, _NEAR_BLACK_LIFT = -4.5, 1.0  # Below this one an SDR screen shows too little, and gets up to this lift.
 
 _SAMPLES_WANTED, _WIDEST_STRIDE = 10, 6
 _LIT_SHARE = 0.75  # A shot is exposed for a frame that is brighter than this share of it: not its fade, nor a flash.
@@ -51,7 +53,9 @@ def graded_stops(proxy: np.ndarray) -> float:
     rank = int(_UNDER_HIGHLIGHTS * brightest.size)
     highlights = math.log2(max(float(np.partition(brightest, rank)[rank]), DARKEST))
     room = _LEVEL_SHARE * _beyond(level - _BRIGHT_LEVEL) + _HIGHLIGHT_SHARE * _beyond(highlights - _BRIGHT_HIGHLIGHTS)
-    return _PLAIN_STOPS - room + _DARK_LIFT * math.tanh(_beyond(-level) / _DARK_LEVELS)
+    room -= _EXCESS_SHARE * max(room - _AMPLE_ROOM, 0)
+    low_key, near_black = (math.tanh(_beyond(bound - level) / 2) for bound in (_LOW_KEY, _NEAR_BLACK))
+    return _PLAIN_STOPS * (1 - low_key) + _NEAR_BLACK_LIFT * near_black - room
 
 
 class FollowingExposure:

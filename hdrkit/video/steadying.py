@@ -17,6 +17,7 @@ _NOISE = 0.1  # Stops of change in a frame that come from noise and imperfect tr
 _FADING = 0.4  # Tones a second from which the light counts as changing.
 _NEW_LIGHT = 0.7  # Tones by which the whole picture must change to be shown to the network at once.
 _UNDONE = 0.4  # The most of a change of light that new gains may take back, so that a fade never turns round.
+_UNDONE_ON_RETURN = 0.6  # More when the light turns round, so that all that a flash did to them is undone.
 
 
 def _resampling(count: int, offset: float) -> np.ndarray:
@@ -42,7 +43,7 @@ class SteadyGrid:
         self._grid, self._wanted = first.copy(), first
         self._shift, self._tones = np.zeros(2), 0.0
         self._change, self._renewal = np.zeros((2, *first.shape[::2]), np.float32)
-        self._recent_light = self._share = self._allowance = 0.0
+        self._recent_light = self._last_light = self._share = self._allowance = 0.0
 
     @property
     def is_relit(self) -> bool:
@@ -65,7 +66,8 @@ class SteadyGrid:
         pace = 1 / _AT_REST + min(self._recent_light**2, 1) / _SETTLING
         if abs(light) > _FADING * seconds:
             self._recent_light += abs(light)
-            self._share, self._allowance = 0, _UNDONE * abs(tones)
+            undone = _UNDONE_ON_RETURN if light * self._last_light < 0 else _UNDONE
+            self._share, self._allowance, self._last_light = 0, undone * abs(tones), light
         else:
             self._share = -math.expm1(-seconds * pace - math.hypot(*motion.shift) / _NEW_VIEW)
             self._allowance = abs(exposure)
