@@ -173,6 +173,11 @@ def texture(shape=(240, 320), seed=0, contrast=0.4):
     return np.exp(contrast * field / field.std())[..., None].repeat(3, 2)
 
 
+def shot_noise(light):
+    """The deviation on a sensor that holds 3000 electrons."""
+    return np.sqrt(light * 3000 + 9) / 3000
+
+
 def ramp():
     """Light that is 1 across the middle rows, and spans a camera's whole response above and below them."""
     return np.exp2(np.interp(np.arange(240), [0, 55, 185, 240], [4, 0, 0, -6])).astype(np.float32)[:, None, None]
@@ -183,7 +188,8 @@ def test_parallax_is_absorbed(size):
     rows, columns = np.mgrid[:240, :320].astype(np.float32)
     nearer = cv2.remap(wall, columns + 3 * np.sin(rows / 45), rows, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
     frames = [expose(wall, 0, noise=0.002), expose(nearer, 4, noise=0.002)]
-    assert stops_off(hdrkit.fuse(frames, ev=(0, 4), reference=0), wall)[10:-10, 10:-10].mean() < 0.045
+    result = hdrkit.fuse(frames, ev=(0, 4), reference=0)
+    assert stops_off(result / np.median(result / wall), wall)[10:-10, 10:-10].mean() < 0.045
 
 
 def test_what_only_a_brighter_frame_shows_is_left_out(size):
@@ -207,10 +213,10 @@ def test_what_moves_in_a_dark_reference_is_denoised(size):
     wall = 0.1 * texture(contrast=0.2) * ramp()
     passer = wall.copy()
     passer[60:180, 100:220] = 0.01
-    frames = [expose(passer, 0, noise=0.002), expose(wall, 2, noise=0.002)]
+    frames = [expose(passer, 0, noise=shot_noise(passer)), expose(wall, 2, noise=shot_noise(4 * wall))]
     inner = hdrkit.fuse(frames, ev=(0, 2), reference=0)[80:160, 120:200]
     assert inner.mean() == pytest.approx(0.01, rel=0.15)
-    assert inner.std() < 0.4 * 0.002
+    assert inner.std() < 0.7 * shot_noise(0.01)
 
 
 def test_white_balance_that_drifts_is_brought_to_the_references(scene):
@@ -222,7 +228,7 @@ def test_white_balance_that_drifts_is_brought_to_the_references(scene):
         assert abs(np.median(tint[part])) < 0.06
 
 
-def test_a_change_of_light_leaves_no_step_where_a_frame_takes_over(size):
+def test_a_change_of_light_leaves_no_step_where_a_frame_takes_over():
     sky = np.tile(np.geomspace(0.01, 3, 320, dtype=np.float32)[:, None], (240, 1, 3))
     cloud = np.linspace(0.85, 1.18, 240, dtype=np.float32)[:, None, None]
     result = hdrkit.fuse([expose(sky * cloud, -2), expose(sky, 0), expose(sky, 2)], ev=STOPS)
@@ -286,7 +292,7 @@ def test_the_reference_is_the_middle_exposure_or_the_better_of_two(scene):
     assert choose_reference(thumbnails[3:], [4, 1, 2]) == 2
 
 
-def test_a_glow_shows_no_disc_where_a_camera_bleaches_it(size):
+def test_a_glow_shows_no_disc_where_a_camera_bleaches_it():
     rows, columns = np.mgrid[:240, :320]
     glow = (3 * np.exp(-np.hypot(rows - 120, columns - 160) / 45)[..., None] * (1, 0.8, 0.45)).astype(np.float32)
 

@@ -124,9 +124,12 @@ def test_training_runs_the_merge_that_fuse_runs(monkeypatch, factor):
 
 def test_the_shipped_network_beats_untrained_weights(tmp_path):
     save_model(FusionModel.build(FusionConfig()), untrained := tmp_path / "untrained.safetensors", overwrite=False)
-    frames = [expose(sunset(240, 352, 0.5 + stop / 25), stop, noise=0.003) for stop in STOPS]
+    scenes = [sunset(240, 352, 0.2 + stop / 25) / 8 for stop in STOPS]
+    frames = [
+        expose(x, stop, noise=np.sqrt(x * 2.0**stop * 3000 + 9) / 3000) for x, stop in zip(scenes, STOPS, strict=True)
+    ]
     with_it, without = (
-        np.square(stops_off(hdrkit.fuse(frames, ev=STOPS, weights=weights), sunset(240, 352, 0.5))).mean()
+        np.square(stops_off(hdrkit.fuse(frames, ev=STOPS, weights=weights), scenes[1])).mean()
         for weights in (None, untrained)
     )
     assert with_it < 0.63 * without  # 2 dB.

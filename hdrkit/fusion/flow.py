@@ -95,7 +95,7 @@ def _better_of(steady: np.ndarray, free: np.ndarray, target: np.ndarray, frame: 
         cv2.GaussianBlur(np.abs(sample(frame, x) - target) * shown, (0, 0), _COST_WINDOW) for x in (steady, free)
     )
     # Where the frame hides what the target shows, the free flow tears, to fetch something alike from elsewhere.
-    strain = cv2.blur(sum(np.abs(np.gradient(free - steady, axis=axis)) for axis in (0, 1)), (7, 7))
+    strain = cv2.blur(np.add(*map(np.abs, np.gradient(free - steady, axis=(0, 1)))), (7, 7))
     torn = strain[..., 0] + strain[..., 1] > _TORN
     # In a smooth glow it would slide along the slope, to make up for a response that is not exact.
     plain = cv2.blur(np.abs(target - cv2.blur(target, (5, 5))), (9, 9)) < _PLAIN

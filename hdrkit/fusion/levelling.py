@@ -8,11 +8,12 @@ import cv2
 import numpy as np
 
 from hdrkit.color.primaries import brightest_channel
-from hdrkit.fusion.frame import CLIPPED
+from hdrkit.fusion.frame import FADING
 from hdrkit.fusion.smoothing import pooled, spread
 
 _CELL = 4
-_DIM = 0.05  # Below this share of white, cameras drain colour to hide their noise.
+_FADE = 0.15  # The width of the ramp about FADING.
+_DIM = 0.04  # Below this share of white, cameras drain colour to hide their noise.
 _FAINT_CHANNEL = 0.02  # Of the brightest. One below it is mostly rounding and crosstalk.
 _UNEVEN = 0.06  # A log ratio that varies by this from cell to cell compares different things.
 _FLOOR = 1e-4
@@ -29,7 +30,7 @@ _ROUNDS = 4
 
 def _reliability(light: np.ndarray, peak: np.ndarray) -> np.ndarray:
     level = np.square(np.square(light.mean(2).clip(0) / _DIM))
-    return level / (level + 1) * ((CLIPPED - peak) * 10).clip(0, 1)
+    return level / (level + 1) * ((FADING - peak) / _FADE + 0.5).clip(0, 1)
 
 
 def _colour(logs: np.ndarray) -> np.ndarray:
@@ -42,7 +43,8 @@ def _drift_and_vividness(ratios: np.ndarray, colours: np.ndarray, weight: np.nda
     Cameras also render one frame more vividly than another. That is no drift, and the better exposed one is right.
     """
     sure = weight > _SURE
-    drift, vividness = np.zeros(3, np.float32), 0.0
+    drift: np.ndarray = np.zeros(3, np.float32)
+    vividness = 0.0
     if sure.sum() >= _LEAST_EVIDENCE:
         step = sure.sum() // _MOST_EVIDENCE + 1
         wanted, colours = _colour(ratios[sure][::step]), colours[sure][::step]
@@ -71,7 +73,7 @@ def levelling_gain(merge: np.ndarray, frame: np.ndarray, exposure: float, seen: 
     ratios -= drift + vividness * colours
     local = np.zeros_like(ratios)
     for reach, moved in _WINDOWS:
-        still = weight / np.square(1 + np.square(ratios - local).sum(2) / moved**2)
+        still = weight / np.square(1 + np.square(ratios - local).mean(2) / moved**2)
         total = cv2.GaussianBlur(still, (0, 0), reach)
         means = cv2.GaussianBlur(ratios * still[..., None], (0, 0), reach) / (total[..., None] + _FLOOR)
         local = spread(means, total, _LEVELS)

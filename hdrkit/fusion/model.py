@@ -17,9 +17,9 @@ from hdrkit.runtime.model import Input, Model
 TOE = 1.2e-3  # Where the mu-law turns linear, in units of the reference's white, for a step of 2 to 3 stops.
 
 _INPUTS = 14
-_OUTPUTS = {"trust": 3, "offset": 3, "by_edge": 3, "by_tint": 1, "highlight": 3, "tolerance": 2, "to_middle": 3}
+_OUTPUTS = {"trust": 3, "offset": 3, "by_edge": 3, "by_tint": 1, "tolerance": 2, "to_middle": 3}
 # What one unit of an output changes the logarithm of its quantity by.
-_TRUST_GAIN, _OFFSET_GAIN, _HIGHLIGHT_GAIN, _TOLERANCE_GAIN = 3.0, 0.2, 1.0, 2.0
+_TRUST_GAIN, _OFFSET_GAIN, _TOLERANCE_GAIN = 3.0, 0.2, 2.0
 _LOG_ODDS, _LOG_CHANGE = (-30.0, 9.0), (-5.0, 5.0)
 _OFFSET_REACH = 4  # Pixels of the proxy.
 _LARGEST_FACTOR = 7.0  # That training has shown.
@@ -175,8 +175,8 @@ class GuidedFusion(FusionModel):
         trust = _TRUST_GAIN * (outputs["trust"][:, ::2] - outputs["trust"][:, 1:2])
         odds = (start.log_odds + trust).clamp(*_LOG_ODDS).exp() * seen[:, ::2, 0]
         tolerance = start.tolerance * (_TOLERANCE_GAIN * outputs["tolerance"]).clamp(*_LOG_CHANGE).exp()
-        highlight = (start.log_highlight + (_HIGHLIGHT_GAIN * outputs["highlight"]).clamp(*_LOG_CHANGE)).exp()
-        highlight = highlight.minimum(1 / exposures[:, :1, None, None])
+        # The fill is not learned: a network draws what hides a highlight into it, and a seam around it.
+        highlight = start.log_highlight.exp().minimum(1 / exposures[:, :1, None, None])
         merge, usable, _ = merged_triple(radiance, peak, exposures, Weighing(odds, tolerance, highlight, highlight))
         return odds, tolerance, highlight, self._correction(merge, usable, radiance, outputs)
 

@@ -10,16 +10,16 @@ import numpy as np
 from hdrkit.color.primaries import brightest_channel
 from hdrkit.fusion.frame import CLIPPED, FALLBACK
 from hdrkit.fusion.shoulder import doubt_of, shoulder_bend
-from hdrkit.fusion.triple import Middle, Side
+from hdrkit.fusion.triple import Middle, Side, shows_highlight
 
 # A frame that agrees counts as if it were at least this many times as exposed. Nothing is aligned as exactly as
 # the reference, so that gives way less readily, and wholly only to a sharper frame.
-_DECISIVE_STEP, _DECISIVE_FIRST_STEP = 8.0, 4.0
+_DECISIVE_STEP, _DECISIVE_FIRST_STEP = 16.0, 4.0
 _TOE = 0.01  # Of the middle's white.
 _WINDOW = (7, 7)
 _FLAT = 0.04  # Contrast, in log light, that tells nothing of movement.
 # Each ramp runs from surely moved to surely still.
-_SIMILARITY, _LEVEL_GAP = (0.55, 0.8), (0.25, 0.12)
+_SIMILARITY, _LEVEL_GAP = (0.45, 0.75), (0.25, 0.12)
 _COLOUR_GAP = (0.14, 0.07)
 _SHARPER, _DETAIL_WINDOW = (1.15, 1.5), (61, 61)  # Of the energy of the finest detail, against the middle's.
 _NO_DETAIL = 1e-5
@@ -29,7 +29,7 @@ _BLACK_SLACK = 3.0  # More of them where the light is no more than its noise, as
 _HIGHLIGHTS = (0.2, 0.4)  # Of the middle's white.
 _SHADING_WINDOWS = ((7, 7), (91, 91))  # Shading is what varies between these two sizes.
 _TOO_NOISY, _LEAST_WEIGHT = (0.35, 0.2), 0.05
-_BELIEVED = (2.0, 12.0)  # Odds against the fill.
+_BELIEVED = (0.3, 1.5)  # Odds against the fill.
 _CLARITY = (0.5, 3.0)  # Light, in deviations of its noise.
 _STILL_TOLERANCE = 10.0  # How much more one pixel may differ, where all around it is still.
 
@@ -78,6 +78,7 @@ def _darker(
     still = _stillness(*_logs(middle, side), bend) * side.seen * _ramp(bend, _BENT) * (middle.proxy[..., 3] < CLIPPED)
     # A highlight that the network mostly believes is taken whole, as any share of a smooth fill would dull it.
     believed = _ramp(odds / (FALLBACK * side.exposure), _BELIEVED) * (middle.proxy[..., 3] >= CLIPPED)
+    believed = np.maximum(believed, shows_highlight(middle, side))
     odds = np.maximum(odds, side.exposure * np.maximum(doubt_of(bend) * still**2, believed**2)) / widening
     if outer:  # It has only highlights to add, and its blacks, scaled up so far, would tint the shadows.
         odds *= _ramp(cv2.dilate(np.ascontiguousarray(middle.proxy[..., 3]), np.ones((3, 3), np.uint8)), _HIGHLIGHTS)

@@ -78,6 +78,12 @@ def _planes(picture: np.ndarray) -> np.ndarray:
 class _Merging:
     """The merge so far, in the reference's scale, with the variance that its full-size pixels will have."""
 
+    merge: np.ndarray
+    usable: np.ndarray
+    variance: np.ndarray
+    peak: np.ndarray  # The light of the highest sample in each pixel of the proxy.
+    cleanest: np.ndarray  # The variance of the best single frame.
+
     def __init__(self, bracket: Bracket, network: Network) -> None:
         self.frames, self.homographies, self.factor = bracket.frames, bracket.homographies, bracket.factor
         self.reference, self.network = bracket.reference, network
@@ -117,7 +123,7 @@ class _Merging:
         own = _planes(middle.proxy)
         self.merge, self.usable = run_one(self.network, "begin", own[:3], own[3:], self.highlight)
         self.variance, self.peak = middle.variance, own[3]
-        self.cleanest = np.where(own[3] < CLIPPED, middle.variance, np.inf)  # The variance of the best single frame.
+        self.cleanest = np.where(own[3] < CLIPPED, middle.variance, np.inf)
         for index, side in sides.items():
             slot = int(index > reference)
             self._add(index, middle, side, odds[slot], tolerance[slot])
@@ -145,7 +151,7 @@ def recipe_for(bracket: Bracket, network: Network) -> Recipe:
     pedestal = pedestal_for(reference)
     level = merging.merge.mean(0).clip(0) + np.float32(pedestal)
     deviation = cv2.GaussianBlur(np.sqrt(merging.variance / (4 * level)), (3, 3), 0)
-    deviation *= (cv2.blur(np.abs(merging.merge).max(0) / np.sqrt(merging.variance), (3, 3)) / _BLACK).clip(1e-4, 1)
+    lit = (np.abs(merging.merge).max(0) / np.sqrt(merging.variance) / _BLACK).clip(1e-4, 1)
     grain = (0 if mosaic else _GRAIN) * cv2.blur(np.minimum(merging.cleanest / merging.variance, 1), (5, 5))
-    maps = merging.highlight, merging.correction, deviation[None], grain[None]
+    maps = merging.highlight, merging.correction**lit, (deviation * lit)[None], grain[None]
     return Recipe(reference, bracket.factor, merging.layers, *maps, pedestal, mosaic)

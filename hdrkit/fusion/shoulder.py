@@ -16,6 +16,7 @@ _CELL, _FEWEST_CELLS = 2, 60
 _SMOOTH = 1.3  # The most that light may vary around a cell that counts.
 _FAINT_CHANNEL = 0.2  # Of the brightest. One below it is mostly rounding and crosstalk.
 _UNNOTICED, _DOUBLING = 0.04, 0.02  # Errors in log light: one that does no harm, and one more that halves a weight.
+_MOST_BEND = 0.9  # At white, and less by the square of the level below it. Beyond that something has moved.
 _MOST_DOUBT = 100.0
 
 
@@ -41,6 +42,7 @@ def shoulder_bend(middle: Middle, side: Side) -> np.ndarray:
     toe = _FAINT_CHANNEL * wanted[usable].max(1, keepdims=True).clip(1e-6)
     ratios = np.log((own[usable].clip(0) + toe) / (wanted[usable].clip(0) + toe))
     bands = np.digitize(level[usable], _EDGES)
+    bands[np.abs(ratios).max(1) > _MOST_BEND * level[usable] ** 2] = 0
     bends = np.maximum.accumulate([_bend(ratios[bands == band]) for band in range(1, len(_EDGES))])
     table = np.interp(np.linspace(0, 1, 256), _EDGES, [0, *bends]).astype(np.float32)
     return cv2.LUT(cv2.convertScaleAbs(cv2.blur(peak.clip(0), (3, 3)), alpha=255), table)

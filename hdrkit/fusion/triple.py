@@ -9,13 +9,14 @@ import numpy as np
 
 from hdrkit.color.primaries import brightest_channel
 from hdrkit.fusion.flow import align, inside, sample
-from hdrkit.fusion.frame import CLIPPED, LEAST_BLOWN, READ_LEVEL, Frame, shrunk
+from hdrkit.fusion.frame import CLIPPED, FADING, LEAST_BLOWN, READ_LEVEL, Frame, shrunk
 from hdrkit.fusion.levelling import levelling_gain
 from hdrkit.fusion.noise import LEAST_SHOT, unshared
 from hdrkit.fusion.smoothing import bridged
 from hdrkit.runtime.threads import parallel_map
 
 _OPAQUE = 0.99
+_FAINT = 0.02  # A difference in a highlight's weak channel that noise can make.
 _DIMMEST_HIGHLIGHT = 0.05  # Bounds the logarithm of a channel in a strongly coloured highlight.
 _UNSEEN_HIGHLIGHT = 0.4  # How far up the short frame's stops a highlight is taken to lie if none shows.
 
@@ -102,18 +103,23 @@ def first_triple(
     return Middle.of(frames[reference], middle.proxy), dict(zip(beside, aligned, strict=True))
 
 
+def shows_highlight(middle: Middle, short: Side) -> np.ndarray:
+    """1 where the middle is blown and the short frame shows something that could be what blew it."""
+    own, radiance = middle.proxy[..., :3], short.levelled(short.proxy)
+    bright = np.minimum(brightest_channel(own), brightest_channel(radiance)) > CLIPPED
+    too_dark = brightest_channel(LEAST_BLOWN * own - radiance) > _FAINT
+    too_light = brightest_channel((own < FADING) * (LEAST_BLOWN * radiance - own)) > _FAINT
+    shown = bright & ~too_dark & ~too_light & (short.seen > 0)
+    return cv2.erode(shown.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(np.float32)
+
+
 def _highlight(middle: Middle, short: Side | None) -> np.ndarray:
     """Highlights carried across whatever hides them in the short frame, from around it."""
-    own = middle.proxy[..., :3]
-    level = brightest_channel(own)
-    if short is None or level.max() < CLIPPED:
-        return np.zeros_like(own)
-    radiance = short.levelled(short.proxy)
-    shown = (level > CLIPPED) & (short.seen > 0) & (brightest_channel(LEAST_BLOWN * own - radiance) < 0)
-    shown &= brightest_channel(radiance) > CLIPPED
-    known = cv2.erode(shown.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(np.float32)
+    if short is None or middle.proxy[..., 3].max() < CLIPPED:
+        return np.zeros_like(middle.proxy[..., :3])
+    logs = cv2.log(np.maximum(short.levelled(short.proxy), _DIMMEST_HIGHLIGHT))
     guess = np.float32(-_UNSEEN_HIGHLIGHT * np.log(short.exposure))
-    return bridged(cv2.log(np.maximum(radiance, _DIMMEST_HIGHLIGHT)) - guess, known) + guess
+    return bridged(logs - guess, shows_highlight(middle, short)) + guess
 
 
 def pack(short: Side | None, middle: Middle, long: Side | None, factor: int) -> Triple:

@@ -59,6 +59,7 @@ class Octave(nn.Module):
     def forward(self, bands: Tensor, context: Tensor, coarse_noise: Tensor | None) -> tuple[Tensor, Tensor]:
         """The noise at the size of the picture, and the features that judged it. `context` is as wide as those."""
         first, *others = self.judge
+        assert isinstance(first, nn.Conv2d)
         features = (F.conv2d(bands.abs(), first.weight * _BAND_GAIN, first.bias, padding=1) + context).relu()
         for layer in others:
             features = features + layer(features).relu()

@@ -195,7 +195,7 @@ class RawCamera:
         for first, channel in ((0, 0), (1, 2)):
             sites[first::2, first::2] = signal[first::2, first::2, channel]
             gains[first::2, first::2] = self.gains[channel]
-        sites /= gains
+        sites = sites / gains
         sites = np.minimum(sites + white_noise(sites.shape, rng) * self.sensor.deviation(sites), 1)
         balanced = bayer_to_rgb(sites * gains, _RGGB)
         codes = cv2.transform(balanced, np.diag(_RAW_RANGE / self.gains)) + (_RAW_BLACK + 0.5)

@@ -86,9 +86,9 @@ class GuidedTask(FusionTask[Example]):
         return [example.crop(side, side, rng) for example in examples]
 
     def loss(self, batch: list[Tensor], progress: float) -> Tensor:
-        crop = Crop(*batch)  # type: ignore[arg-type]
-        toe = batch[-1][:, :, None, None]
-        pictures = *self.pipeline(*batch), crop.proxy_truth, crop.truth
+        crop = dict(zip(Crop._fields, batch, strict=True))
+        toe = crop["toe"][:, :, None, None]
+        pictures = *self.pipeline(*batch), crop["proxy_truth"], crop["truth"]
         proxy, result, proxy_truth, truth = (compressed(x, toe) for x in pictures)
         loss = decibel_loss(result, truth) + _PROXY_WEIGHT * decibel_loss(proxy, proxy_truth)
         if self.perceptual and progress >= _PERCEPTUAL_FROM:
@@ -102,8 +102,8 @@ class GuidedTask(FusionTask[Example]):
         rng, scores, rows = np.random.default_rng(0), [], []
         for example in self.held:
             batch = self.stacked(self.crops([example] * _HELD_CROPS, rng))
-            pictures = *(merge(*batch)[1] for merge in merges), Crop(*batch).truth  # type: ignore[arg-type]
-            learned, classical, truth = (compressed(x, example.toe) for x in pictures)  # type: ignore[arg-type]
+            pictures = *(merge(*batch)[1] for merge in merges), batch[Crop._fields.index("truth")]
+            learned, classical, truth = (compressed(x, example.toe) for x in pictures)
             scores.append([psnr(learned, truth), psnr(classical, truth)])
             rows.append([classical[0], learned[0], truth[0]])
         with_network, without = np.mean(scores, 0).tolist()

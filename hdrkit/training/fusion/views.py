@@ -64,7 +64,7 @@ class Material:
     photos: Sequence[np.ndarray] = ()
 
     def _scene(self, rng: np.random.Generator) -> np.ndarray:
-        return self.scenes[rng.integers(len(self.scenes))]
+        return self.scenes[int(rng.integers(len(self.scenes)))]
 
     def _lighting(self, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
         """A panorama's windows, lamps and shadows, out of focus."""
@@ -76,7 +76,7 @@ class Material:
     def view(self, shape: tuple[int, int], factor: int, rng: np.random.Generator) -> np.ndarray:
         """Linear light with a log-average of 1, for frames that are `factor` times the size of their proxy."""
         if self.photos and happens(_PHOTO_SHARE * min(factor / 2, 1), rng):
-            light = _photo_view(self.photos[rng.integers(len(self.photos))], shape, rng)
+            light = _photo_view(self.photos[int(rng.integers(len(self.photos)))], shape, rng)
             light = light * self._lighting(shape, rng) if happens(_RELIT_SHARE, rng) else light
         else:
             zoom = _SCENE_ZOOM(rng) * factor ** _ZOOM_BY_FACTOR(rng)
