@@ -20,7 +20,7 @@ _WINDOW = (7, 7)
 _FLAT = 0.04  # Contrast, in log light, that tells nothing of movement.
 # Each ramp runs from surely moved to surely still.
 _SIMILARITY, _LEVEL_GAP = (0.45, 0.75), (0.25, 0.12)
-_COLOUR_GAP = (0.14, 0.07)
+_COLOUR_GAP, _DETAIL_GAP = (0.14, 0.07), (0.2, 0.1)
 _SHARPER, _DETAIL_WINDOW = (1.15, 1.5), (61, 61)  # Of the energy of the finest detail, against the middle's.
 _NO_DETAIL = 1e-5
 _BENT = (0.03, 0.06)  # In log light.
@@ -30,6 +30,7 @@ _HIGHLIGHTS = (0.2, 0.4)  # Of the middle's white.
 _SHADING_WINDOWS = ((7, 7), (91, 91))  # Shading is what varies between these two sizes.
 _TOO_NOISY, _LEAST_WEIGHT = (0.35, 0.2), 0.05
 _BELIEVED = (0.3, 1.5)  # Odds against the fill.
+_WIDE_STEP = 1 / 32
 _CLARITY = (0.5, 3.0)  # Light, in deviations of its noise.
 _STILL_TOLERANCE = 10.0  # How much more one pixel may differ, where all around it is still.
 
@@ -62,6 +63,7 @@ def _stillness(a: np.ndarray, b: np.ndarray, colour_gap: np.ndarray, slack: np.n
         np.abs(mean_a - mean_b) - slack, _LEVEL_GAP
     )
     still *= _ramp(colour_gap - slack, _COLOUR_GAP)
+    still *= _ramp(np.abs(cv2.GaussianBlur(a - b, (3, 3), 0)) - slack, _DETAIL_GAP)
     return cv2.blur(cv2.erode(still, np.ones((3, 3), np.uint8)), (3, 3))
 
 
@@ -80,7 +82,8 @@ def _darker(
     believed = _ramp(odds / (FALLBACK * side.exposure), _BELIEVED) * (middle.proxy[..., 3] >= CLIPPED)
     believed = np.maximum(believed, shows_highlight(middle, side))
     odds = np.maximum(odds, side.exposure * np.maximum(doubt_of(bend) * still**2, believed**2)) / widening
-    if outer:  # It has only highlights to add, and its blacks, scaled up so far, would tint the shadows.
+    # A much darker frame has only highlights to add. Its blacks, scaled up so far, would tint the shadows.
+    if outer or side.exposure < _WIDE_STEP:
         odds *= _ramp(cv2.dilate(np.ascontiguousarray(middle.proxy[..., 3]), np.ones((3, 3), np.uint8)), _HIGHLIGHTS)
     # A frame that is black there has nothing to say of a highlight.
     clarity = brightest_channel(side.levelled(side.proxy)) / np.sqrt(side.variance)

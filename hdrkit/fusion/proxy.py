@@ -21,6 +21,8 @@ _PEDESTAL_DEVIATIONS = 4  # Of the reference's noise in black, so that RAW sampl
 # A camera has already traded noise against texture in a JPEG. Where the merge is as clean as the best frame, this
 # much of its grain is left in; taking all of it out looks waxy.
 _GRAIN = 0.5
+_CORRECTIONS = (0.5, 2.0)  # Contrasts beyond any in training can make the network ask for more.
+_MOST_NOISE = 0.2  # As a share of the root of the light.
 _BLACK = 0.1  # Light below this share of its own noise is plain black, with no noise to take away.
 
 
@@ -151,7 +153,9 @@ def recipe_for(bracket: Bracket, network: Network) -> Recipe:
     pedestal = pedestal_for(reference)
     level = merging.merge.mean(0).clip(0) + np.float32(pedestal)
     deviation = cv2.GaussianBlur(np.sqrt(merging.variance / (4 * level)), (3, 3), 0)
+    # Beside a highlight from a far darker frame, its noise must not be taken for that of the shadows.
+    deviation = np.minimum(deviation, _MOST_NOISE * np.sqrt(cv2.erode(level, np.ones((3, 3), np.uint8))))
     lit = (np.abs(merging.merge).max(0) / np.sqrt(merging.variance) / _BLACK).clip(1e-4, 1)
     grain = (0 if mosaic else _GRAIN) * cv2.blur(np.minimum(merging.cleanest / merging.variance, 1), (5, 5))
-    maps = merging.highlight, merging.correction**lit, (deviation * lit)[None], grain[None]
+    maps = merging.highlight, merging.correction.clip(*_CORRECTIONS) ** lit, (deviation * lit)[None], grain[None]
     return Recipe(reference, bracket.factor, merging.layers, *maps, pedestal, mosaic)
