@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from hdrkit.nets.config import PAPER_TONE, ToneConfig
 from hdrkit.nets.ivtmnet import SFE, TFR, Discriminator, IVTMNet, max_relative, skip_connection
+from hdrkit.runtime.weights import load_model
 from hdrkit.tonemapping.model import ToneModel
 from hdrkit.tonemapping.units import TONE_STEP
 
@@ -94,3 +95,12 @@ def test_a_stage_takes_tfrs_features_in_and_gives_them_out():
         gains, _, *held = model.gains(frame, torch.tensor([1.0, 1, 1, carry]), *held)
         assert torch.allclose(gains, wanted, atol=1e-3)
     assert not torch.allclose(model.gains(frames[1], torch.tensor([1.0, 1, 1, 0]), *held)[0], together[1], atol=1e-3)
+
+
+def test_the_shipped_networks_deepest_features_are_small_and_reach_its_output(scene):
+    model, proxy = load_model(ToneModel), torch.from_numpy(scene[:192, :320].copy()).permute(2, 0, 1)[None]
+    deepest = []
+    model.net.sfe.register_forward_hook(lambda block, inputs, output: deepest.append(output))
+    gains = model(proxy, torch.ones(1), torch.ones(1, 2)).gains
+    assert deepest[0].abs().max() < 100
+    assert torch.autograd.grad(gains.mean(), deepest)[0].abs().sum() > 1e-3

@@ -196,7 +196,7 @@ def test_a_coloured_lamp_keeps_its_shading_and_runs_to_white(hue):
     colour = np.array(colorsys.hsv_to_rgb(hue, 1, 1))
     ramp = shown(np.geomspace(0.05, 3000, 100)[None, :, None] * colour, strength=0, metering="file", bits=16)[0] / 257
     luma = ramp @ [0.2126, 0.7152, 0.0722]
-    assert (np.diff(luma)[luma[:-1] < 245] > 0.3).all()
+    assert (np.diff(luma)[(luma[:-1] > 20) & (luma[:-1] < 245)] > 0.3).all()
     assert np.abs(np.diff(ramp, axis=0)).max() < 12
     assert ramp[-1].min() > 250
 

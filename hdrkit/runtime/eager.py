@@ -25,7 +25,9 @@ class TorchNetwork:
         """torch shares the cores out by itself."""
         try:
             with torch.inference_mode():
-                tensors = (torch.from_numpy(np.require(x, requirements="CW")).to(self.model.device) for x in arrays)
+                tensors = (
+                    torch.from_numpy(np.require(x, requirements=("C", "W"))).to(self.model.device) for x in arrays
+                )
                 results = getattr(self.model, stage)(*tensors)
                 return [x.contiguous().cpu().numpy() for x in (results if isinstance(results, tuple) else [results])]
         except RuntimeError as error:

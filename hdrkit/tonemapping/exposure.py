@@ -10,10 +10,11 @@ AVERAGE = 0.16  # The log-average of a well-exposed picture.
 _PLAUSIBLE = (0.001, 4)  # Log-averages that a file with middle grey at 0.18 can have.
 _FLARE = 0.015  # Of the picture's lighter parts. What is under this is black to the eye, and has no say.
 _KEPT = 0.8  # The share of a known exposure's distance from average that is shown,
-_DARKEST_KEY, _BRIGHTEST_KEY = 8.0, 3.0  # and the limits that the rest approaches.
+_DARKEST_KEY, _BRIGHTEST_KEY = 8.0, 4.5  # and the limits that the rest approaches.
 # A place's average luminance in nits, and the level that shows its mood: from a moonlit field to daylight.
 _NITS, _MOODS = (0.005, 0.15, 1, 10), (-2.2, -1.3, -0.2, 0.4)
-_DARK_REFERENCE, _BRIGHT_REFERENCE = 0.1, 0.6  # The trust in a reference frame that is darker, or brighter, than that.
+# The trust in a reference frame that is brighter than that, which at night is the meter's mistake, or darker.
+_BRIGHT_REFERENCE, _DARK_REFERENCE, _UNTAGGED_REFERENCE = (0.2, 0.2, 0.4, 0.7), 0.1, 0.6
 
 
 def level_of(proxy: np.ndarray) -> float:
@@ -42,6 +43,7 @@ def bracket_mood(level: float, white_luminance: float | None) -> float:
     """The level at which a merge is shown. Its reference frame can be far off, so the real luminance counts more."""
     shot = adapted(level)
     if not white_luminance:
-        return shot * _BRIGHT_REFERENCE
-    mood = float(np.interp(math.log2(AVERAGE * white_luminance) + level, np.log2(_NITS), _MOODS))
-    return mood + (_DARK_REFERENCE if shot < mood else _BRIGHT_REFERENCE) * (shot - mood)
+        return shot * _UNTAGGED_REFERENCE
+    nits = math.log2(AVERAGE * white_luminance) + level
+    mood, bright_trust = (float(np.interp(nits, np.log2(_NITS), values)) for values in (_MOODS, _BRIGHT_REFERENCE))
+    return mood + (_DARK_REFERENCE if shot < mood else bright_trust) * (shot - mood)

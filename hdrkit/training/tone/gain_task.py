@@ -33,9 +33,9 @@ WEIGHTS = {
     "flicker": 4,
     "key": 0.14,
 }
-WEIGHTS |= {"structure": 0.02, "adversarial": 0.008, "domain": 0.0004, "instance": 0.0008}
-WEIGHTS |= {"inter": 0.005, "intra": 0.005, "variation": 0.05}
-_RATE = 1.5e-3
+WEIGHTS |= {"structure": 0.02, "adversarial": 0.008, "domain": 0.0004, "instance": 0.0003}
+WEIGHTS |= {"feature_size": 0.02, "inter": 0.005, "intra": 0.005, "variation": 0.05}
+_RATE = 1.2e-3
 _SHAPES = ((256, 384), (256, 384), (192, 448), (384, 256), (320, 320), (192, 320))
 _CLIP_SHAPE, _CLIP_SHARE = (192, 320), 0.2
 _STILLS, _UNKNOWN, _CLIPS, _HELD_BATCHES = 6, 1, 2, 32
@@ -79,6 +79,9 @@ class GainTask(ToneTask[Sample]):
     def __init__(self, plan: Plan, device: torch.device, material: Material, held: Material) -> None:
         super().__init__(plan, device, ToneConfig(sfe="sfe" not in plan.without), material)
         self.optimizers += quick_optimizers(self.model, _RATE)
+        net, self._block_outputs = self.model.net, dict[torch.nn.Module, Tensor]()
+        for block in (net.stem, *net.down, net.sfe, *net.up):
+            block.register_forward_hook(lambda block, inputs, output: self._block_outputs.update({block: output}))
         rng = np.random.default_rng(0)
         count = min(_HELD_BATCHES, len(held.good))
         self.held = [self._stills(held, _SHAPES[0], rng) for _ in range(count)]
@@ -145,6 +148,7 @@ class GainTask(ToneTask[Sample]):
         gain = pixels.gain(prediction.gains)
         losses = self._look_losses(samples, pixels, gain, pixels.gain(prediction.prior))
         losses["key"] = self._key_error(samples, prediction.key)
+        losses["feature_size"] = look.feature_size(list(self._block_outputs.values()))
         source, shown = F.avg_pool2d(pixels.shown(0), 2), F.avg_pool2d(pixels.shown(gain), 2)
         return Outcome(source, shown, prediction.features.float(), losses)
 
@@ -157,7 +161,7 @@ class GainTask(ToneTask[Sample]):
             for index, own in enumerate((gain, prior)):
                 losses = self._look_losses(samples, pixels, own, prior)
                 totals[index] += sum(WEIGHTS[name] * loss.item() for name, loss in losses.items())
-            key_errors.append(abs(samples[-1].key - prediction.key[-1].item()))
+            key_errors.append(abs((samples[-1].key or 0) - prediction.key[-1].item()))
             pictures.append(torch.cat([pixels.shown(own)[0, 0] for own in (0, prior, gain)], 1).cpu().numpy())
         scores = {"merit": float(1 - totals[0] / totals[1]), "key_error": float(np.mean(key_errors))}
         return scores, cv2.convertScaleAbs(np.concatenate(pictures[:6]), alpha=255)

@@ -12,7 +12,7 @@ from hdrkit.metrics.windows import box, gaussian, local_mean
 _BLOCK = 6
 _LEAST_TEXTURE, _TEXTURE, _MOST_TEXTURE = 0.8, 1.22, 1.38  # Stops shown for each of the scene's.
 _FAINTEST, _EDGE = 0.01, 0.5  # Stops, between which a ripple is texture.
-_STEEPEST = 1.8
+_STEEPEST, _BARE_WEIGHT = 1.8, 20
 _NEAR_BLACK, _HIGHLIGHTS, _NEAR_WHITE, _WHITE = 0.055, 0.91, 0.96, 0.99
 _PALE = 0.7
 _LIFT, _SKIN_LIFT = 0.04, 0.02
@@ -34,7 +34,7 @@ def likeness(shown: Tensor, wanted: Tensor) -> Tensor:
     return 0.6 * _mean(error.abs()) + _mean(_ripples(error).abs()) + _mean(_ripples(F.avg_pool2d(error, 4), 9).abs())
 
 
-def _texture_fault(scene_stops: Tensor, shown_stops: Tensor, aim: Tensor, seen: Tensor, edge: float) -> Tensor:
+def _texture_fault(edge: float, scene_stops: Tensor, shown_stops: Tensor, aim: Tensor, seen: Tensor) -> Tensor:
     own, got = _ripples(scene_stops), _ripples(shown_stops)
     weighted = own / (1 + (own / edge).square()).square()
     power = F.avg_pool2d(weighted * own, _BLOCK)
@@ -59,7 +59,7 @@ def texture(scene_stops: Tensor, shown_stops: Tensor, shown: Tensor, clarity: Te
     shown = shown.detach()
     aim = _LEAST_TEXTURE + (_TEXTURE - _LEAST_TEXTURE) * clarity * (4 * shown * (1 - shown))
     fine = scene_stops, shown_stops, aim, (shown / _NEAR_BLACK).clamp_max(1).square()
-    return _texture_fault(*fine, _EDGE) + 0.7 * _texture_fault(*(F.avg_pool2d(x, 3) for x in fine), 2 * _EDGE)
+    return _texture_fault(_EDGE, *fine) + 0.7 * _texture_fault(2 * _EDGE, *(F.avg_pool2d(x, 3) for x in fine))
 
 
 def tonal_range(plain: Tensor, shown: Tensor) -> Tensor:
@@ -88,7 +88,11 @@ def halo(scene_stops: Tensor, shown_stops: Tensor) -> Tensor:
             own, got = (x.narrow(axis, step, length) - x.narrow(axis, 0, length) for x in (scene_stops, shown_stops))
             calm = busy.narrow(axis, step, length).minimum(busy.narrow(axis, 0, length))
             excess = (got - _STEEPEST / 2 * own).abs() - _STEEPEST / 2 * own.abs()
-            total = total + _mean((excess - 0.002 - step * calm / 4).relu() * (1 + 4 / (1 + calm / 0.004))) / step**0.5
+            total = (
+                total
+                + _mean((excess - 0.002 - step * calm / 4).relu() * (1 + _BARE_WEIGHT / (1 + (calm / 0.003).square())))
+                / step**0.5
+            )
     return total
 
 
@@ -128,6 +132,16 @@ def mood(aim: Tensor, shown: Tensor) -> Tensor:
     whole = _mean(relative)
     sunk = (0.9 * aim.clamp_max(0.6) - 0.01 - shown).relu()
     return whole.square() + whole.clamp_max(0).square() + 0.3 * _mean(relative.square()) + _mean(sunk * (2 + 60 * sunk))
+
+
+def feature_size(blocks: list[Tensor]) -> Tensor:
+    """How far the blocks' features are from unit size, as one value.
+
+    IVTMNet normalises nothing and squares its skips. Left alone, its deep features grow until the decoder shuts them
+    out for good, and overflow half precision.
+    """
+    powers = torch.stack([features.float().square().mean() for features in blocks])
+    return ((powers + 1e-6).log().abs() - 1).relu().square().sum()
 
 
 def flicker(change: Tensor, pan: tuple[int, int]) -> Tensor:

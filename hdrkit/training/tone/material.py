@@ -44,8 +44,8 @@ def _runs(path: Path) -> list[np.ndarray]:
         if not source.hdr:
             raise HdrkitError(f"{path}: is SDR; training takes PQ or HLG clips")
         step = (source.count or 0) // (_RUNS_A_CLIP * CLIP_FRAMES) + 1
-        runs = islice(batched(source.frames(), CLIP_FRAMES), 0, step * _RUNS_A_CLIP, step)
-        whole = (run for run in runs if len(run) == CLIP_FRAMES)
+        runs = (run for index, run in enumerate(batched(source.frames(), CLIP_FRAMES)) if not index % step)
+        whole = (run for run in islice(runs, _RUNS_A_CLIP) if len(run) == CLIP_FRAMES)
         return [np.stack([frame.light().clip(0) / REFERENCE_WHITE for frame in run]) for run in whole]
 
 

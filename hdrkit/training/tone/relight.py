@@ -109,10 +109,10 @@ def relit(photograph: np.ndarray, view: np.ndarray, off: float, kept: float, rng
         np.copyto(wanted, SCENE_CONTRAST * np.log2(luminance(outside) / MIDDLE_GREY) + _WINDOW_SHOWN, where=mask)
     if rng.random() < 0.5:
         glare = cv2.blur(np.minimum(light, 4), (light.shape[0] // 2,) * 2)
-        light += np.float32(_MOST_FLARE * rng.random()) * glare
+        light = light + np.float32(_MOST_FLARE * rng.random()) * glare
     if rng.random() < 0.3:
         lamps = _lamps(light.shape, rng)
-        light += lamps[..., None]
+        light = light + lamps[..., None]
         wanted = SCENE_CONTRAST * np.log2(_gain(wanted) + lamps / MIDDLE_GREY)
     return Pair(light, linear_to_srgb(film_curve(torch.from_numpy(wanted)).numpy()))
 
