@@ -303,3 +303,10 @@ def test_a_glow_shows_no_disc_where_a_camera_bleaches_it():
     result = hdrkit.fuse([expose(glow, stop, bleached) for stop in (-3, 0)], ev=(-3, 0), reference=1)
     tint = np.log(result[..., 2] / result[..., 0] / 0.45)
     assert np.abs(tint[(glow[..., 0] > 0.7) & (glow[..., 0] < 1.3)]).mean() < 0.1
+
+
+def test_a_frame_that_holds_only_noise_is_no_other_scene_and_leaves_the_highlights_alone(scene):
+    noise = np.random.default_rng(0).integers(0, 7, scene.shape[:2], np.uint8)[..., None].repeat(3, 2)
+    noise[scene.max(2) > 3] = 0
+    result = hdrkit.fuse([noise, expose(scene, -2), expose(scene, 0)], ev=(-20, -2, 0), reference=2)
+    assert result[scene.min(2) > 4].min() > 3
