@@ -13,7 +13,7 @@ from hdrkit.runtime.threads import parallel_map
 
 _MULTIPLE = 8  # Of the refiner's sides.
 _MARGIN = 16  # Pixels beyond which the refiner has next to no effect.
-_STRIPS_A_TILE = 4  # A tile is larger than a strip, so that its margin costs little.
+_STRIPS_A_TILE = 2  # A tile is larger than a strip, so that its margin costs little.
 _LARGEST_TILE = 2_000_000  # Pixels.
 _NEGLIGIBLE = 0.01  # A frame with a smaller share of all of a tile is left out of it.
 

@@ -21,6 +21,7 @@ _PEDESTAL_DEVIATIONS = 4  # Of the reference's noise in black, so that RAW sampl
 # A camera has already traded noise against texture in a JPEG. Where the merge is as clean as the best frame, this
 # much of its grain is left in; taking all of it out looks waxy.
 _GRAIN = 0.5
+_DIM, _TINT_WINDOW = 0.1, (9, 9)
 _CORRECTIONS = (0.5, 2.0)  # Contrasts beyond any in training can make the network ask for more.
 _MOST_NOISE = 0.2  # As a share of the root of the light.
 _BLACK = 0.1  # Light below this share of its own noise is plain black, with no noise to take away.
@@ -80,6 +81,7 @@ def _planes(picture: np.ndarray) -> np.ndarray:
 class _Merging:
     """The merge so far, in the reference's scale, with the variance that its full-size pixels will have."""
 
+    correction: np.ndarray
     merge: np.ndarray
     usable: np.ndarray
     variance: np.ndarray
@@ -123,6 +125,9 @@ class _Merging:
             sides.get(reference - 1), middle, sides.get(reference + 1)
         )
         own = _planes(middle.proxy)
+        # Cameras drain a dark reference of colour, so there a correction may not tint whole areas towards it.
+        dim = (2 - own[3] / _DIM).clip(0, 1)
+        self.correction = np.stack([x / cv2.blur(x, _TINT_WINDOW) ** dim for x in self.correction])
         self.merge, self.usable = run_one(self.network, "begin", own[:3], own[3:], self.highlight)
         self.variance, self.peak = middle.variance, own[3]
         self.cleanest = np.where(own[3] < CLIPPED, middle.variance, np.inf)
