@@ -20,6 +20,7 @@ _FAINT_TEXTURE = 0.01
 _FREE_RATIO, _FREE_MARGIN = 1.25, 0.002  # By how much the free flow must match better than the background's.
 _COST_WINDOW = 3
 _PLAIN = 0.004
+_SHADOWS = 0.6  # Of the range that two frames are compared over.
 _TORN = 0.5  # Pixels of flow for each pixel.
 
 
@@ -96,7 +97,8 @@ def _better_of(steady: np.ndarray, free: np.ndarray, target: np.ndarray, frame: 
     )
     # Where the frame hides what the target shows, the free flow tears, to fetch something alike from elsewhere.
     strain = cv2.blur(np.add(*map(np.abs, np.gradient(free - steady, axis=(0, 1)))), (7, 7))
-    torn = strain[..., 0] + strain[..., 1] > _TORN
+    # In shadows that matters less than following a body that bends.
+    torn = (strain[..., 0] + strain[..., 1] > _TORN) & (target > _SHADOWS)
     # In a smooth glow it would slide along the slope, to make up for a response that is not exact.
     plain = cv2.blur(np.abs(target - cv2.blur(target, (5, 5))), (9, 9)) < _PLAIN
     better = ~(torn | plain) & (cost_free * _FREE_RATIO + _FREE_MARGIN < cost_steady) & (shown > 0.3)
