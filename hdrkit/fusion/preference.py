@@ -31,6 +31,7 @@ _SHADING_WINDOWS = ((7, 7), (91, 91))  # Shading is what varies between these tw
 _TOO_NOISY, _LEAST_WEIGHT = (0.35, 0.2), 0.05
 _BELIEVED = (0.3, 1.5)  # Odds against the fill.
 _WIDE_STEP = 1 / 32
+_JUMP = 6.0  # Pixels of the proxy, across a window that spans 2 when nothing moves.
 _CLARITY = (0.5, 3.0)  # Light, in deviations of its noise.
 _STILL_TOLERANCE = 10.0  # How much more one pixel may differ, where all around it is still.
 
@@ -96,7 +97,12 @@ def _brighter(
     logs = _logs(middle, side)
     noise = _noise(middle, logs[0])
     still = _stillness(*logs, noise * (_NOISE_SLACK + _BLACK_SLACK * noise)) * side.seen
-    if not outer:
+    if outer:
+        # Enlarged, a jump in the flow sweeps over all that lies between its two ends, and draws a line.
+        spans = cv2.morphologyEx(side.positions, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        unbroken = np.maximum(spans[..., 0], spans[..., 1]) < _JUMP
+        odds, still = odds * unbroken, still * unbroken
+    else:
         unclipped = cv2.erode((side.proxy[..., 3] < CLIPPED).astype(np.uint8), np.ones(_WINDOW, np.uint8))
         still *= _sharper(*logs[:2], still * unclipped)
     odds = odds * (1 + (widening - 1) * np.square(np.minimum(odds, 1)))
