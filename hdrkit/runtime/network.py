@@ -44,6 +44,8 @@ def _session(path: Path, threads: int, process: int) -> "onnxruntime.InferenceSe
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Each stage would otherwise keep its own peak of memory for good.
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
 
 

@@ -1,5 +1,6 @@
 """What IVTMNet learns from, in memory: HDR scenes and clips, and finished photographs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,8 @@ from hdrkit.color.transfer import REFERENCE_WHITE
 from hdrkit.errors import HdrkitError
 from hdrkit.runtime.threads import batched
 from hdrkit.training.scenes import load_photo, load_scene, split_by_place
+from hdrkit.video.frames import Frame
+from hdrkit.video.source import open_source
 
 Shape = tuple[int, int]
 CLIP_FRAMES = 4  # One to fill the buffer, and the paper's T of 3.
@@ -38,14 +41,12 @@ def _small_photo(path: Path) -> np.ndarray:
 
 def _runs(path: Path) -> list[np.ndarray]:
     """Short runs of a clip's frames, with 1 as reference white."""
-    from hdrkit.video.source import open_source
-
     with open_source(path, max_size=_CLIP_SIDE) as source:
         if not source.hdr:
             raise HdrkitError(f"{path}: is SDR; training takes PQ or HLG clips")
         step = (source.count or 0) // (_RUNS_A_CLIP * CLIP_FRAMES) + 1
-        runs = (run for index, run in enumerate(batched(source.frames(), CLIP_FRAMES)) if not index % step)
-        whole = (run for run in islice(runs, _RUNS_A_CLIP) if len(run) == CLIP_FRAMES)
+        runs: Iterator[list[Frame]] = batched(source.frames(), CLIP_FRAMES)
+        whole = (run for run in islice(runs, 0, step * _RUNS_A_CLIP, step) if len(run) == CLIP_FRAMES)
         return [np.stack([frame.light().clip(0) / REFERENCE_WHITE for frame in run]) for run in whole]
 
 
