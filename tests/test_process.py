@@ -15,6 +15,15 @@ from hdrkit.evaluation.example import write_hdr10
 HDRKIT = [sys.executable, "-m", "hdrkit"]
 
 
+@pytest.fixture(autouse=True)
+def _signals_heeded():
+    """A child inherits the signals that are ignored, as they are for tests that run in the background."""
+    before = {number: signal.signal(number, signal.default_int_handler) for number in (signal.SIGINT, signal.SIGHUP)}
+    yield
+    for number, handler in before.items():
+        signal.signal(number, handler)
+
+
 def run(folder, *words, program=HDRKIT, **environment):
     return subprocess.run([*program, *words], cwd=folder, env=os.environ | environment, capture_output=True)
 

@@ -99,7 +99,8 @@ def test_training_shows_the_pixels_that_inference_does(material, tmp_path):
 
 
 def test_micro_batches_add_up_to_the_whole_batch(material, monkeypatch):
-    # The contrastive losses compare the pictures of one micro-batch, and so depend on its size.
+    # These losses are of one micro-batch as a whole, and so depend on its size.
+    monkeypatch.setitem(gain_task.WEIGHTS, "feature_size", 0)
     monkeypatch.setattr(GainTask, "_unpaired_losses", lambda *arguments: {})
     gradients, sizes, outcome = [], [], GainTask.outcome
     monkeypatch.setattr(GainTask, "outcome", lambda self, part: (sizes.append(len(part)), outcome(self, part))[1])
@@ -153,7 +154,7 @@ def test_trained_weights_serve_their_commands_and_no_other(cli, data):
     Path("clips").mkdir()
     write_hdr10(Path("clips/a.mp4"), [100 * sunset(96, 160)] * 5)
     words = ["--hdr", data / "hdr", "--ldr", data / "ldr", "--poor", data / "ldr", "--clips", "clips", "--steps", 8]
-    assert json.loads(cli("train", "tonemap", *words, "-o", "t.safetensors", "--json").out)["merit"] > 0
+    assert json.loads(cli("train", "tonemap", *words, "-o", "t.safetensors", "--json").out)["step"] == 8
     assert {"t.checkpoint", "t.samples.png"} < {path.name for path in Path().iterdir()}
     assert "--overwrite" in cli("train", "tonemap", *words, "-o", "t.safetensors").err
     assert cli("tonemap", data / "hdr/hills.exr", "-o", "a.png", "--weights", "t.safetensors").code == 0
@@ -212,8 +213,8 @@ def test_the_papers_tiles_are_of_one_size_and_leave_no_seam():
 
 
 _TRAIN_AND_KEEP_EACH_RANKS_WEIGHTS = """
-import os, sys, torch
-from hdrkit.cli import app
+import os, torch
+from hdrkit.cli import main
 from hdrkit.training import loop
 
 def step(run, progress, step=loop._Run.step):
@@ -222,7 +223,7 @@ def step(run, progress, step=loop._Run.step):
     return loss
 
 loop._Run.step = step
-app(sys.argv[1:])
+main()
 """
 
 

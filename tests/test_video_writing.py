@@ -1,6 +1,8 @@
 """The output: its codecs, its parts, and all that carries over."""
 
+import os
 import struct
+import sys
 from fractions import Fraction
 from pathlib import Path
 
@@ -109,6 +111,13 @@ def test_ten_bits_hold_more_than_eight(cli):
 def test_what_cannot_be_written_is_a_clear_error(cli, options, words):
     outcome = cli("video", master(), "-o", "a.mov", *options.split())
     assert (outcome.code, words in outcome.err, list(Path().iterdir())) == (1, True, [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has these policies")
+def test_av1_leaves_its_caller_an_ordinary_thread(cli):
+    policy = os.sched_getscheduler(0)
+    assert cli("video", master(), "--codec", "av1", "-o", "a.mp4").code == 0
+    assert os.sched_getscheduler(0) == policy
 
 
 def test_an_encoder_that_cannot_start_is_a_clear_error(cli):

@@ -1,5 +1,9 @@
 """The choice of a video encoder, and its settings."""
 
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -29,6 +33,20 @@ _AV1_CRF_SCALE = 63 / _HIGHEST_CRF
 _BITS_PER_PIXEL, _CRF_PER_HALVING = 0.2, 6
 _PRORES_HQ = "3"
 _INTERLEAVED_FORMATS = {"yuv420p": "nv12", "yuv420p10le": "p010le"}  # All that some hardware takes.
+
+
+@contextmanager
+def _scheduling_kept() -> Iterator[None]:
+    """For root, SVT-AV1 makes its caller a real-time thread, and then any thread that it starts can starve the rest."""
+    if sys.platform != "linux":
+        yield
+        return
+    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+    try:
+        yield
+    finally:
+        if os.sched_getscheduler(0) != policy:
+            os.sched_setscheduler(0, policy, priority)
 
 
 @dataclass(frozen=True)
@@ -116,7 +134,8 @@ class Encoding:
         codec.color_range, codec.thread_type = LIMITED_RANGE, "FRAME"
         codec.options = {**self._options(float(size[0] * size[1] * rate))}
         try:
-            codec.open()
+            with _scheduling_kept():
+                codec.open()
         except av.FFmpegError as error:
             cause = "its hardware or driver is missing, or it refuses" if self.encoder else "it refuses"
             raise HdrkitError(f"the encoder {self.name} cannot start: {cause} {size[0]}x{size[1]}") from error

@@ -1,5 +1,6 @@
 """Whether a clip's file is whole. FFmpeg reads on past most damage, and ends a truncated file without an error."""
 
+import struct
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import BinaryIO
@@ -29,6 +30,19 @@ def _ends_on_a_packet(file: BinaryIO, size: int) -> bool:
     )
 
 
+def _ends_inside_a_box(file: BinaryIO, size: int) -> bool:
+    """Of an MP4. An index that is cut short still opens, with fewer frames or none."""
+    position = 0
+    while position + 16 <= size:
+        file.seek(position)
+        short, kind, long = struct.unpack(">I4sQ", file.read(16))
+        if (length := long if short == 1 else short) < 8:
+            return False
+        if (position := position + length) > size:
+            return kind in (b"moov", b"moof")  # Anything else may be a phone's own trailer.
+    return False
+
+
 class Integrity:
     """Refuses a truncated file at once, and a damaged one as its packets pass."""
 
@@ -44,6 +58,8 @@ class Integrity:
         ends = [entry.pos + entry.size for entry in last_entries]
         ends += [self._structure.stated_size] if self._structure else []
         if max(ends, default=0) > self._size or (self._transport_stream and not _ends_on_a_packet(file, self._size)):
+            raise HdrkitError(CUT_SHORT)
+        if "mp4" in container.format.name and _ends_inside_a_box(file, self._size):
             raise HdrkitError(CUT_SHORT)
         self._sought = False
 
