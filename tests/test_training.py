@@ -185,6 +185,17 @@ def test_the_weights_that_a_run_starts_from_are_never_replaced(cli, data):
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize("name", ["a.safetensors", "a.checkpoint", "a.samples.png"])
+def test_a_file_that_appears_during_a_run_is_kept(material, tmp_path, name):
+    def make_task(plan, device):
+        (tmp_path / name).write_text("mine")
+        return GainTask(plan, device, *material)
+
+    with pytest.raises(hdrkit.HdrkitError, match="already exists"):
+        loop.train(make_task, Plan(tmp_path / "a.safetensors", steps=1))
+    assert (tmp_path / name).read_text() == "mine"
+
+
 def test_the_paper_preset_trains_and_runs(material, tmp_path, scene):
     task = PaperTask(Plan(Path()), CPU, *material)
     task.size, task.side = 2, 48

@@ -28,14 +28,14 @@ def _kind(task: Task) -> str:
     return f"{task.model.kind} checkpoint"
 
 
-def save_checkpoint(path: Path, task: Task, position: Position, best: dict[str, Tensor]) -> None:
+def save_checkpoint(path: Path, task: Task, position: Position, best: dict[str, Tensor], overwrite: bool) -> None:
     """`best` is the model's state at its best score."""
     tensors = task.modules.state_dict() | {_BEST + name: tensor for name, tensor in best.items()}
     for index, optimizer in enumerate(task.optimizers):
         for parameter, state in optimizer.state_dict()["state"].items():
             tensors |= {f"{_OPTIMIZER}{index}.{parameter}.{name}": value for name, value in state.items()}
     facts = {"config": asdict(task.model.config), "position": asdict(position), "options": task.plan.lasting_options()}
-    write_tensors(path, _kind(task), tensors, facts)
+    write_tensors(path, _kind(task), tensors, facts, overwrite)
 
 
 def _restore_optimizer(optimizer: torch.optim.Optimizer, entries: dict[str, Tensor], stored: set[Tensor]) -> None:

@@ -42,6 +42,7 @@ class _Run:
         self.task, self.plan = task, task.plan
         self.full_rates = [group["lr"] for group in self._groups()]
         self.position = Position()
+        self.may_replace = self.plan.overwrite or self.plan.resume  # The checkpoint and the samples.
         self.best: dict[str, Tensor] = {}
         if self.plan.resume:
             self.position, self.best = load_checkpoint(self.plan.checkpoint, task)
@@ -80,9 +81,10 @@ class _Run:
         if position.best_score is None or score >= position.best_score:
             position.best_score, position.best_step = score, position.step
             self.best = {name: tensor.clone() for name, tensor in self.task.model.state_dict().items()}
-        save_checkpoint(self.plan.checkpoint, self.task, position, self.best)
-        with atomic(_samples_path(self.plan), overwrite=True) as path:
+        save_checkpoint(self.plan.checkpoint, self.task, position, self.best, self.may_replace)
+        with atomic(_samples_path(self.plan), overwrite=self.may_replace) as path:
             path.write_bytes(cv2.imencode(".png", picture[..., ::-1] if picture.ndim == 3 else picture)[1].tobytes())
+        self.may_replace = True  # They are now this run's own.
         notices.info("step %d: %s", position.step, ", ".join(f"{name} {value:.4f}" for name, value in scores.items()))
 
     def finish(self) -> dict[str, float]:
