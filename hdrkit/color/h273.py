@@ -56,8 +56,6 @@ class Transfer(IntEnum):
     HLG = 18
 
 
-HDR_TRANSFERS = frozenset({Transfer.PQ, Transfer.HLG})
-
 # These name a camera's curve. The light that is meant is what a BT.1886 screen makes of the signal.
 TELEVISION_TRANSFERS = frozenset(
     {Transfer.BT709, Transfer.BT601, Transfer.SMPTE_240, Transfer.BT2020_10, Transfer.BT2020_12}

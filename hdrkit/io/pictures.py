@@ -89,8 +89,38 @@ class Sensor:
     highest: float = 0  # The most light that the frame shows the sensor to hold, hot pixels aside.
 
 
+class CameraSettings:
+    """The settings of a `capture`, for whatever has one."""
+
+    capture: Capture
+
+    @property
+    def seconds(self) -> float | None:
+        return self.capture.seconds
+
+    @property
+    def iso(self) -> float | None:
+        return self.capture.iso
+
+    @property
+    def aperture(self) -> float | None:
+        return self.capture.aperture
+
+    @property
+    def bias(self) -> float | None:
+        return self.capture.bias
+
+    @property
+    def exposure(self) -> float | None:
+        return self.capture.exposure
+
+    @property
+    def white_luminance(self) -> float | None:
+        return self.capture.white_luminance
+
+
 @dataclass
-class Photo:
+class Photo(CameraSettings):
     """One exposure, in 8 or 16-bit codes."""
 
     pixels: np.ndarray
@@ -110,26 +140,6 @@ class Photo:
         """The float32 light of any part of `pixels`, by `curve`."""
         assert self.curve is not None
         return cv2.LUT(codes, self.curve[:, None])
-
-    @property
-    def seconds(self) -> float | None:
-        return self.capture.seconds
-
-    @property
-    def iso(self) -> float | None:
-        return self.capture.iso
-
-    @property
-    def aperture(self) -> float | None:
-        return self.capture.aperture
-
-    @property
-    def exposure(self) -> float | None:
-        return self.capture.exposure
-
-    @property
-    def white_luminance(self) -> float | None:
-        return self.capture.white_luminance
 
 
 class Scale(StrEnum):

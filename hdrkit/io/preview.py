@@ -12,7 +12,7 @@ from hdrkit.io.formats.base import PictureFile
 from hdrkit.io.formats.light import LightFile
 from hdrkit.io.meaning import meaning_of
 from hdrkit.io.opening import opened
-from hdrkit.io.pictures import Capture, colour_and_alpha, upright
+from hdrkit.io.pictures import CameraSettings, Capture, colour_and_alpha, upright
 from hdrkit.io.tags.icc import is_own_profile
 from hdrkit.io.tags.text import SOFTWARE
 
@@ -21,32 +21,12 @@ _SHORTER_SIDE = 120  # That of an EXIF thumbnail.
 
 
 @dataclass(frozen=True, eq=False)
-class Preview:
+class Preview(CameraSettings):
     size: tuple[int, int]  # The width and height of the whole picture, upright.
     capture: Capture
     thumbnail: np.ndarray | None  # Upright 8-bit RGB under a screen's curve, at most `THUMBNAIL_SIDE` long.
     hdr: bool  # Whether it is finished HDR light, and so no frame of a bracket. It then has no thumbnail.
     own: bool  # Whether hdrkit wrote it.
-
-    @property
-    def seconds(self) -> float | None:
-        return self.capture.seconds
-
-    @property
-    def iso(self) -> float | None:
-        return self.capture.iso
-
-    @property
-    def aperture(self) -> float | None:
-        return self.capture.aperture
-
-    @property
-    def exposure(self) -> float | None:
-        return self.capture.exposure
-
-    @property
-    def bias(self) -> float | None:
-        return self.capture.bias
 
 
 def _is_own(file: PictureFile) -> bool:

@@ -46,11 +46,9 @@ def mended(strip: np.ndarray) -> np.ndarray:
     return strip
 
 
-def repaired(pixels: np.ndarray, name: str | None = None) -> np.ndarray:
-    """A whole picture, `mended`, with a notice if it has a `name`."""
+def repaired(pixels: np.ndarray) -> np.ndarray:
+    """A whole picture, `mended`."""
     bands = [pixels[rows] for rows in strips(*pixels.shape[:2])]
     if all(parallel_map(_is_sound, bands)):
         return pixels
-    if name:
-        announce(name, sum(parallel_map(faults, bands), Counter()))
     return np.concatenate(parallel_map(mended, bands))

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from hdrkit.color.primaries import luminance
-from hdrkit.color.transfer import srgb_to_linear
 from hdrkit.io.read import read_photo, read_radiance
 from hdrkit.io.suffixes import HDR_SUFFIXES, TIFF
 from hdrkit.tonemapping.curve import LogCurve
@@ -56,15 +55,6 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], knots: int, c
     """A field of about unit deviation that varies `knots` times across the picture."""
     coarse = rng.standard_normal((knots, knots, channels), np.float32)
     return cv2.resize(coarse, shape[1::-1], interpolation=cv2.INTER_CUBIC)
-
-
-def expanded(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A plausible HDR scene from an encoded photograph. Panoramas alone hold no people and no close-ups."""
-    linear = srgb_to_linear(cv2.GaussianBlur(photo, (0, 0), 0.5)) + np.float32(10 ** rng.uniform(-3.3, -2.3))
-    level = linear if linear.ndim == 2 else luminance(linear)
-    gain = level ** rng.uniform(0, 0.35) / (1 - rng.uniform(0.3, 0.98) * level.clip(0, 1))
-    gain *= np.exp(rng.uniform(0, 0.7) * smooth_noise(rng, photo.shape, 3))
-    return linear * (gain if linear.ndim == 2 else gain[..., None])
 
 
 def random_view(picture: np.ndarray, shape: tuple[int, int], zoom: float, rng: np.random.Generator) -> np.ndarray:
