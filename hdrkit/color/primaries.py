@@ -10,6 +10,7 @@ from hdrkit.color.spaces import BT709, XYZ
 LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 
 _ROUNDING = 0.003
+_MOST_CAST = 8.0  # The ratio of a white's strongest channel to its weakest.
 _BRADFORD = np.array([[0.8951, 0.2664, -0.1614], [-0.7502, 1.7135, 0.0367], [0.0389, -0.0685, 1.0296]])
 
 
@@ -27,6 +28,22 @@ def to_xyz(chromaticities: Sequence[float]) -> np.ndarray:
     x, y = np.reshape(chromaticities, (4, 2)).T
     columns = np.array([x, y, 1 - x - y])
     return columns[:, :3] * np.linalg.solve(columns[:, :3], columns[:, 3] / y[3])
+
+
+def chromaticity(rgb: np.ndarray) -> tuple[float, float]:
+    """CIE x and y of a BT.709 colour."""
+    xyz = to_xyz(BT709) @ rgb
+    return float(xyz[0] / xyz.sum()), float(xyz[1] / xyz.sum())
+
+
+def colour_at(x: float, y: float) -> np.ndarray:
+    """A BT.709 colour of this chromaticity."""
+    return np.linalg.solve(to_xyz(BT709), [x, y, 1 - x - y])
+
+
+def is_plausible_white(x: float, y: float) -> bool:
+    colour = colour_at(x, y)
+    return bool(colour.max() < _MOST_CAST * colour.min())
 
 
 def adapted_to_bt709(rgb_to_xyz: np.ndarray) -> np.ndarray:

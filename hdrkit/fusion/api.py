@@ -12,6 +12,7 @@ from hdrkit.errors import HdrkitError, notices
 from hdrkit.fusion.bracket import Bracket, calibrated
 from hdrkit.fusion.frame import CLIPPED
 from hdrkit.fusion.fullsize import at_full_size
+from hdrkit.fusion.neutral import adopted_neutral
 from hdrkit.fusion.order import MOST_FRAMES
 from hdrkit.fusion.paper import drawn
 from hdrkit.fusion.proxy import recipe_for
@@ -65,10 +66,12 @@ def _note_clipping(bracket: Bracket) -> None:
         )
 
 
-def _merged(bracket: Bracket, network: Network) -> np.ndarray:
+def _merged(bracket: Bracket, network: Network) -> tuple[np.ndarray, tuple[float, float] | None]:
+    """The radiance, and its `Radiance.neutral`."""
     if not network.config["guided"]:
-        return drawn(bracket, network)
-    return at_full_size(recipe_for(bracket, network), network)
+        return drawn(bracket, network), None
+    recipe = recipe_for(bracket, network)
+    return at_full_size(recipe, network), adopted_neutral(bracket, recipe.layers)
 
 
 def fuse_picture(
@@ -85,13 +88,14 @@ def fuse_picture(
     photos = read_bracket(frames)
     bracket = calibrated(photos, ev, reference)
     _note_clipping(bracket)
-    chosen = bracket.adapter.reference
+    chosen, (merge, neutral) = bracket.adapter.reference, _merged(bracket, network)
     picture = Radiance(
-        bracket.adapter.to_bt709(_merged(bracket, network), 1 / bracket.frames[0].exposure),
+        bracket.adapter.to_bt709(merge, 1 / bracket.frames[0].exposure),
         capture=chosen.capture,
         name=None,
         scale=Scale.bracket,
         white_luminance=chosen.white_luminance,
+        neutral=neutral,
     )
     return picture, next(index for index, photo in enumerate(photos) if photo is chosen)
 

@@ -7,7 +7,7 @@ It begins with the reference, and takes in one frame at a time. Pictures are (ba
 import torch
 from torch import Tensor
 
-from hdrkit.fusion.frame import CLIPPED, FADING, FALLBACK
+from hdrkit.fusion.frame import CLIPPED, FADING, FALLBACK, LEAST_BLOWN
 
 _BLOWN_FROM = 0.9
 _LEAST_TOLERANCE = 0.1  # Of the light, in the test of each pixel.
@@ -35,10 +35,8 @@ def begin(light: Tensor, peak: Tensor, highlight: Tensor) -> tuple[Tensor, Tenso
     return light + blown(light) * (highlight - light).relu(), unclipped(peak)
 
 
-def _agreement(merge: Tensor, usable: Tensor, radiance: Tensor, white: Tensor, tolerance: Tensor) -> Tensor:
+def _agreement(expected: Tensor, excess: Tensor, usable: Tensor, tolerance: Tensor) -> Tensor:
     """1 where a frame's pixel could be the merge's. This draws the outlines that a proxy is too coarse for."""
-    expected = grey(merge).minimum(white)
-    excess = grey(radiance) - expected
     # A blown pixel may be any amount brighter than it looks.
     error = torch.maximum(excess * usable, -excess) / (tolerance + _LEAST_TOLERANCE * expected.abs())
     return (-(error * error).clamp_max(_FULL_DOUBT)).exp()
@@ -62,7 +60,11 @@ def add(
     """
     darker, white, step = place[:, :, None, None].split(1, 1)
     radiance, own = light * gain, unclipped(peak)
+    expected = grey(merge).minimum(white)
+    excess = grey(radiance) - expected
     # Even clipped, a darker frame knows more than a blown merge. A brighter one knows nothing there.
-    weight = odds * own.maximum(darker) * _agreement(merge, usable, radiance, white, tolerance)
+    weight = odds * own.maximum(darker) * _agreement(expected, excess, usable, tolerance)
     share = weight / (weight + usable.maximum(1 - darker + darker * FALLBACK * step))
-    return merge + share * (radiance - merge), usable + darker * share * (own - usable), share
+    # What blew a pixel was not black, though it can be in a far darker frame, where JPEG rings beside a lamp.
+    lacking = ((LEAST_BLOWN - 1) * expected - excess).relu() * (darker - darker * usable)
+    return merge + share * (radiance + lacking - merge), usable + darker * share * (own - usable), share

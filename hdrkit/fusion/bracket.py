@@ -14,7 +14,7 @@ from hdrkit.fusion.exposures import fit_exposures
 from hdrkit.fusion.frame import Frame, highest, shrunk
 from hdrkit.fusion.homography import find_homography, warp
 from hdrkit.fusion.noise import measured_shots
-from hdrkit.fusion.order import choose_reference, dark_to_bright
+from hdrkit.fusion.order import choose_reference, dark_to_bright, exposedness
 from hdrkit.fusion.response import GAMMA, Fit, matching_codes
 from hdrkit.io.pictures import Photo
 from hdrkit.runtime.threads import parallel_map
@@ -35,6 +35,7 @@ class Bracket:
     factor: int
     homographies: list[np.ndarray]
     adapter: Adapter
+    exposedness: list[float]
 
 
 class _View(NamedTuple):
@@ -124,4 +125,5 @@ def calibrated(photos: Sequence[Photo], stops: Sequence[float] | None, reference
     _check_one_scene(photos, pairs)
 
     fit = fit_exposures(photos, [pair.matches for pair in pairs], None if stops is None else [stops[i] for i in order])
-    return Bracket(_frames(photos, tables, fit, middle), middle, factor, _from_reference(pairs, middle), adapter)
+    frames, homographies = _frames(photos, tables, fit, middle), _from_reference(pairs, middle)
+    return Bracket(frames, middle, factor, homographies, adapter, [exposedness(thumbnails[index]) for index in order])

@@ -64,13 +64,12 @@ def _padded(planes: np.ndarray) -> np.ndarray:
 def at_full_size(recipe: Recipe, network: Network) -> np.ndarray:
     """(height, width, 3) radiance."""
     shape = recipe.reference.codes.shape
-    facts = np.array([recipe.pedestal, recipe.mosaic, recipe.factor], np.float32)
     result = np.empty(shape, np.float32)
 
     def fill(inner: Tile) -> None:
         tile = inner.grown(_MARGIN, shape)
         maps = (enlarged(x, tile, recipe.factor) for x in (recipe.correction, recipe.deviation, recipe.grain))
-        [radiance] = run_one(network, "refine", *map(_padded, (_merged(recipe, tile, network), *maps)), facts)
+        [radiance] = run_one(network, "refine", *map(_padded, (_merged(recipe, tile, network), *maps)), recipe.facts)
         cv2.merge([plane[inner.within(tile)] for plane in radiance], result[inner])
 
     side = math.isqrt(min(_STRIPS_A_TILE * network.tile_pixels, _LARGEST_TILE))

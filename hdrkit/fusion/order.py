@@ -29,11 +29,12 @@ def dark_to_bright(thumbnails: Sequence[np.ndarray], exposures: Sequence[float |
     return by_exposure if agreed else by_pixels
 
 
+def exposedness(thumbnail: np.ndarray) -> float:
+    """Up to 1, for a frame that is all middle grey."""
+    return float(np.exp(-np.square((_shown(thumbnail) - 0.5) / _WELL_EXPOSED_SPREAD) / 2).mean())
+
+
 def choose_reference(thumbnails: Sequence[np.ndarray], exposures: Sequence[float | None] | None = None) -> int:
     """The middle exposure, or the better exposed of two. Thumbnails are as a screen shows them: 8-bit, or in 0..1."""
-
-    def well_exposed(index: int) -> float:
-        return float(np.exp(-np.square((_shown(thumbnails[index]) - 0.5) / _WELL_EXPOSED_SPREAD) / 2).mean())
-
     order = dark_to_bright(thumbnails, exposures)
-    return max(order[(len(order) - 1) // 2 : len(order) // 2 + 1], key=well_exposed)
+    return max(order[(len(order) - 1) // 2 : len(order) // 2 + 1], key=lambda index: exposedness(thumbnails[index]))

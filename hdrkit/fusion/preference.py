@@ -4,13 +4,15 @@ By noise alone, frames a stop apart would be averaged. But a camera's noise redu
 averaging blurs both, so a still scene is sharpest when it comes almost wholly from its brightest frame.
 """
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from hdrkit.color.primaries import brightest_channel
-from hdrkit.fusion.frame import CLIPPED, FALLBACK
+from hdrkit.fusion.frame import CLIPPED
 from hdrkit.fusion.shoulder import doubt_of, shoulder_bend
-from hdrkit.fusion.triple import Middle, Side, shows_highlight
+from hdrkit.fusion.sides import Middle, Side, shows_highlight
 
 # A frame that agrees counts as if it were at least this many times as exposed. Nothing is aligned as exactly as
 # the reference, so that gives way less readily, and wholly only to a sharper frame.
@@ -29,11 +31,17 @@ _BLACK_SLACK = 3.0  # More of them where the light is no more than its noise, as
 _HIGHLIGHTS = (0.2, 0.4)  # Of the middle's white.
 _SHADING_WINDOWS = ((7, 7), (91, 91))  # Shading is what varies between these two sizes.
 _TOO_NOISY, _LEAST_WEIGHT = (0.35, 0.2), 0.05
-_BELIEVED = (0.3, 1.5)  # Odds against the fill.
 _WIDE_STEP = 1 / 32
 _JUMP = 6.0  # Pixels of the proxy, across a window that spans 2 when nothing moves.
 _CLARITY = (0.5, 3.0)  # Light, in deviations of its noise.
-_STILL_TOLERANCE = 10.0  # How much more one pixel may differ, where all around it is still.
+
+
+class Preference(NamedTuple):
+    """Maps of the proxy's size, which `prior.preferred` applies to a frame's odds."""
+
+    least: np.ndarray
+    scale: np.ndarray
+    still: np.ndarray  # 1 where nothing has moved.
 
 
 def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
@@ -73,40 +81,43 @@ def _sharper(middle: np.ndarray, side: np.ndarray, weight: np.ndarray) -> np.nda
     return _ramp(own / (wanted + _NO_DETAIL), _SHARPER)
 
 
-def _darker(
-    middle: Middle, side: Side, odds: np.ndarray, widening: float, outer: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def widening(side: Side, outer: bool) -> float:
+    """How many times wider than its own a frame's step counts as. Frames of equal exposure stay equal."""
+    ratio = max(side.exposure, 1 / side.exposure)
+    return min(max((_DECISIVE_STEP if outer else _DECISIVE_FIRST_STEP) / ratio, 1), ratio**3)
+
+
+def _darker(middle: Middle, side: Side, outer: bool) -> Preference:
     bend = shoulder_bend(middle, side)
     # In a blown middle nothing shows whether it is still, and the network decides.
     still = _stillness(*_logs(middle, side), bend) * side.seen * _ramp(bend, _BENT) * (middle.proxy[..., 3] < CLIPPED)
-    # A highlight that the network mostly believes is taken whole, as any share of a smooth fill would dull it.
-    believed = _ramp(odds / (FALLBACK * side.exposure), _BELIEVED) * (middle.proxy[..., 3] >= CLIPPED)
-    believed = np.maximum(believed, shows_highlight(middle, side))
-    odds = np.maximum(odds, side.exposure * np.maximum(doubt_of(bend) * still**2, believed**2)) / widening
-    # A much darker frame has only highlights to add. Its blacks, scaled up so far, would tint the shadows.
-    if outer or side.exposure < _WIDE_STEP:
-        odds *= _ramp(cv2.dilate(np.ascontiguousarray(middle.proxy[..., 3]), np.ones((3, 3), np.uint8)), _HIGHLIGHTS)
+    least = side.exposure * np.maximum(doubt_of(bend) * still**2, shows_highlight(middle, side))
     # A frame that is black there has nothing to say of a highlight.
     clarity = brightest_channel(side.levelled(side.proxy)) / np.sqrt(side.variance)
-    return odds * _ramp(clarity, _CLARITY) ** 2, still
+    scale = _ramp(clarity, _CLARITY) ** 2 / widening(side, outer)
+    # A much darker frame has only highlights to add. Its blacks, scaled up so far, would tint the shadows.
+    if outer or side.exposure < _WIDE_STEP:
+        scale *= _ramp(cv2.dilate(np.ascontiguousarray(middle.proxy[..., 3]), np.ones((3, 3), np.uint8)), _HIGHLIGHTS)
+    return Preference(least, scale, still)
 
 
-def _brighter(
-    middle: Middle, side: Side, odds: np.ndarray, widening: float, outer: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def _brighter(middle: Middle, side: Side, outer: bool) -> Preference:
     logs = _logs(middle, side)
     noise = _noise(middle, logs[0])
     still = _stillness(*logs, noise * (_NOISE_SLACK + _BLACK_SLACK * noise)) * side.seen
+    scale = 1 / doubt_of(shoulder_bend(middle, side))
     if outer:
         # Enlarged, a jump in the flow sweeps over all that lies between its two ends, and draws a line.
         spans = cv2.morphologyEx(side.positions, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-        unbroken = np.maximum(spans[..., 0], spans[..., 1]) < _JUMP
-        odds, still = odds * unbroken, still * unbroken
+        scale *= np.maximum(spans[..., 0], spans[..., 1]) < _JUMP
     else:
         unclipped = cv2.erode((side.proxy[..., 3] < CLIPPED).astype(np.uint8), np.ones(_WINDOW, np.uint8))
         still *= _sharper(*logs[:2], still * unclipped)
-    odds = odds * (1 + (widening - 1) * np.square(np.minimum(odds, 1)))
-    return np.maximum(odds, side.exposure * widening * still**2) / doubt_of(shoulder_bend(middle, side)), still
+    return Preference(side.exposure * widening(side, outer) * still**2, scale, still)
+
+
+def preference(middle: Middle, side: Side, outer: bool) -> Preference:
+    return (_darker if side.exposure < 1 else _brighter)(middle, side, outer)
 
 
 def following(middle: Middle, side: Side, odds: np.ndarray) -> np.ndarray:
@@ -116,14 +127,3 @@ def following(middle: Middle, side: Side, odds: np.ndarray) -> np.ndarray:
     near, far = (cv2.blur(cv2.blur(cv2.merge([weight * (wanted - own), weight]), box), box) for box in _SHADING_WINDOWS)
     shading = near[..., 0] - near[..., 1] * far[..., 0] / (far[..., 1] + _LEAST_WEIGHT)
     return cv2.exp(shading / (near[..., 1] + _LEAST_WEIGHT))[..., None]
-
-
-def preferred(
-    middle: Middle, side: Side, odds: np.ndarray, tolerance: np.ndarray, outer: bool
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """A frame's odds, tolerance and step, from the network's. Frames of equal exposure stay equal."""
-    step = float(side.exposure)
-    ratio = max(step, 1 / step)
-    widening = min(max((_DECISIVE_STEP if outer else _DECISIVE_FIRST_STEP) / ratio, 1), ratio**3)
-    odds, still = (_darker if step < 1 else _brighter)(middle, side, odds, widening, outer)
-    return odds, tolerance * (1 + _STILL_TOLERANCE * still), min(step, 1) / widening

@@ -7,22 +7,25 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hdrkit.fusion.blend import blown
-from hdrkit.fusion.frame import CLIPPED, LEAST_BLOWN
+from hdrkit.fusion.frame import CLIPPED, FALLBACK, LEAST_BLOWN
 
 _BLACK = 1e-3  # Cameras crush what lies below this share of white.
 _MISFIT = 0.03  # How far apart the square roots of still frames lie without any noise.
+_SHADOW_ROOT, _SHADOW_MISFIT = 0.25, 0.3  # Below this root the misfit shrinks with it, down to this share.
 _NOISE_MARGIN = 2.0  # Variances.
 _MOST_ODDS = 5.0  # The logarithm of the most that noise alone can favour a frame by.
 _UNSEEN = 30.0
 _PIXEL_DEVIATIONS, _PIXEL_CONTRAST = 5.0, 0.4  # What one pixel may differ by: noise, and a share of the light nearby.
 _DIMMEST_CHANNEL = 0.05
 _COLOUR_DOUBT = 1.0  # Against the channels that have not clipped, which count 1 each.
+_BELIEVED = (0.3, 1.5)  # Odds against the fill, between which a highlight comes to be taken whole.
+_STILL_TOLERANCE = 10.0  # How much more one pixel may differ, where all around it is still.
 
 
 class Prior(NamedTuple):
     """Axis 1 of the five-axis tensors runs over the short and the long frame."""
 
-    mismatch: Tensor  # Between square roots of light, in each channel.
+    mismatch: Tensor  # In each channel, as a multiple of what still frames without noise show.
     doubt: Tensor  # Above 1 where something has probably moved.
     log_odds: Tensor
     tolerance: Tensor
@@ -72,12 +75,25 @@ def prior(planes: Tensor, highlights: Tensor, exposures: Tensor, factor: Tensor)
     middle_variance, side_variance = variance[:, 1], variance[:, ::2, 0]
     both = middle_variance + side_variance
     root_variance = both * (darker / (2 * root * factor[:, :, None, None])).square()
-    doubt = blurred(blurred(errors)) / (_MISFIT**2 * darker.sqrt() + _NOISE_MARGIN * root_variance)
+    misfit = _MISFIT * darker.sqrt().sqrt() * (root / (_SHADOW_ROOT * darker.sqrt())).clamp(_SHADOW_MISFIT, 1.0)
+    doubt = blurred(blurred(errors)) / (misfit * misfit + _NOISE_MARGIN * root_variance)
 
     by_noise = (middle_variance / side_variance).log().clamp(-_MOST_ODDS, _MOST_ODDS)
     log_odds = by_noise - 2 * (1 + doubt * doubt).log() - _UNSEEN * (1 - seen[:, ::2, 0])
     nearby = F.max_pool2d(radiance[:, 1].mean(1, keepdim=True).relu(), 3, 1, 1)
     tolerance = _PIXEL_DEVIATIONS * both.sqrt() + _PIXEL_CONTRAST * nearby + 3 * _BLACK / darker
-    return Prior(
-        mismatch * seen[:, ::2], doubt, log_odds, tolerance, _levelled_highlight(log_highlight, radiance[:, 1])
-    )
+    mismatch = mismatch * (seen[:, ::2, 0] / misfit)[:, :, None]
+    return Prior(mismatch, doubt, log_odds, tolerance, _levelled_highlight(log_highlight, radiance[:, 1]))
+
+
+def preferred(
+    odds: Tensor, tolerance: Tensor, middle_peak: Tensor, preferences: Tensor, exposures: Tensor, widenings: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Both sides' odds and tolerance under their `Preference`."""
+    (short, long), (least, scale, still) = odds.split(1, 1), preferences.unbind(2)
+    step, wider = exposures[:, :1, None, None], widenings[:, 1:, None, None]
+    # A highlight that the network mostly believes is taken whole, as any share of a smooth fill would dull it.
+    believed = ((short / (FALLBACK * step) - _BELIEVED[0]) / (_BELIEVED[1] - _BELIEVED[0])).clamp(0, 1)
+    short = short.maximum(step * believed.square() * (middle_peak >= CLIPPED))
+    long = long * (1 + (wider - 1) * long.clamp_max(1).square())
+    return torch.cat([short, long], 1).maximum(least) * scale, tolerance * (1 + _STILL_TOLERANCE * still)

@@ -9,9 +9,10 @@ import numpy as np
 from hdrkit.fusion.bracket import Bracket
 from hdrkit.fusion.flow import pixel_grid
 from hdrkit.fusion.frame import CLIPPED, READ_LEVEL, Frame
-from hdrkit.fusion.preference import following, preferred
+from hdrkit.fusion.preference import following, widening
+from hdrkit.fusion.sides import Middle, Side, aligned_side, first_sides
 from hdrkit.fusion.tiling import Tile, covering, run_one
-from hdrkit.fusion.triple import Middle, Side, Triple, aligned_side, first_triple, pack
+from hdrkit.fusion.triple import Triple, pack
 from hdrkit.runtime.network import Network
 from hdrkit.runtime.threads import parallel_map
 
@@ -21,10 +22,6 @@ _PEDESTAL_DEVIATIONS = 4  # Of the reference's noise in black, so that RAW sampl
 # A camera has already traded noise against texture in a JPEG. Where the merge is as clean as the best frame, this
 # much of its grain is left in; taking all of it out looks waxy.
 _GRAIN = 0.5
-_DIM, _TINT_WINDOW = 0.1, (9, 9)
-_CORRECTIONS = (0.5, 2.0)  # Contrasts beyond any in training can make the network ask for more.
-_MOST_NOISE = 0.2  # As a share of the root of the light.
-_BLACK = 0.1  # Light below this share of its own noise is plain black, with no noise to take away.
 
 
 @dataclass
@@ -51,8 +48,7 @@ class Recipe:
     correction: np.ndarray
     deviation: np.ndarray
     grain: np.ndarray
-    pedestal: float
-    mosaic: bool
+    facts: np.ndarray
 
 
 def _weighed(triple: Triple, network: Network) -> list[np.ndarray]:
@@ -62,7 +58,7 @@ def _weighed(triple: Triple, network: Network) -> list[np.ndarray]:
 
     def fill(inner: Tile) -> None:
         tile = inner.grown(_MARGIN, shape)
-        parts = run_one(network, "weigh", triple.planes[..., *tile], triple.highlights[..., *tile], *triple[2:])
+        parts = run_one(network, "weigh", *(x[..., *tile] if x.ndim > 1 else x for x in triple))
         for whole, part in zip(maps, parts, strict=True):
             whole[..., *inner] = part[..., *inner.within(tile)]
 
@@ -70,8 +66,10 @@ def _weighed(triple: Triple, network: Network) -> list[np.ndarray]:
     return maps
 
 
-def pedestal_for(reference: Frame) -> float:
-    return READ_LEVEL + _PEDESTAL_DEVIATIONS * (reference.shot * READ_LEVEL) ** 0.5
+def refiner_facts(reference: Frame, mosaic: bool, factor: int) -> np.ndarray:
+    """The `facts` of `GuidedFusion.refine`."""
+    pedestal = READ_LEVEL + _PEDESTAL_DEVIATIONS * (reference.shot * READ_LEVEL) ** 0.5
+    return np.array([pedestal, mosaic, factor], np.float32)
 
 
 def _planes(picture: np.ndarray) -> np.ndarray:
@@ -94,14 +92,14 @@ class _Merging:
         self.layers: list[Layer] = []
         self.white = 1.0
 
-    def _weigh(self, short: Side | None, middle: Middle, long: Side | None) -> list[np.ndarray]:
-        return _weighed(pack(short, middle, long, self.factor), self.network)
+    def _weigh(self, short: Side | None, middle: Middle, long: Side | None, outer: bool) -> list[np.ndarray]:
+        return _weighed(pack(short, middle, long, self.factor, outer), self.network)
 
     def _add(self, index: int, middle: Middle, side: Side, odds: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
         """Take a frame in, and return its share."""
         frame, darker = self.frames[index], index < self.reference
         inner = np.float32(frame.exposure / side.exposure)
-        odds, tolerance, step = preferred(middle, side, odds, tolerance, abs(index - self.reference) > 1)
+        step = min(side.exposure, 1) / widening(side, abs(index - self.reference) > 1)
         shading = following(middle, side, odds) if index > self.reference + 1 else 1
         own, gain = _planes(side.proxy), _planes(side.gain * shading) / np.float32(frame.exposure)
         place = np.array([darker, self.white, step], np.float32)
@@ -120,14 +118,10 @@ class _Merging:
     def begin(self) -> None:
         """Merge the reference with the frames on either side of it."""
         reference = self.reference
-        middle, sides = first_triple(dict(enumerate(self.frames)), reference, self.homographies, self.factor)
-        odds, tolerance, self.highlight, self.correction = self._weigh(
-            sides.get(reference - 1), middle, sides.get(reference + 1)
-        )
+        middle, sides = first_sides(dict(enumerate(self.frames)), reference, self.homographies, self.factor)
+        short, long = sides.get(reference - 1), sides.get(reference + 1)
+        odds, tolerance, self.highlight, self.correction = self._weigh(short, middle, long, outer=False)
         own = _planes(middle.proxy)
-        # Cameras drain a dark reference of colour, so there a correction may not tint whole areas towards it.
-        dim = (2 - own[3] / _DIM).clip(0, 1)
-        self.correction = np.stack([x / cv2.blur(x, _TINT_WINDOW) ** dim for x in self.correction])
         self.merge, self.usable = run_one(self.network, "begin", own[:3], own[3:], self.highlight)
         self.variance, self.peak = middle.variance, own[3]
         self.cleanest = np.where(own[3] < CLIPPED, middle.variance, np.inf)
@@ -143,7 +137,8 @@ class _Merging:
         middle = Middle(proxy, self.variance * exposure**2)
         frame = self.frames[index]
         side = aligned_side(middle, frame, self.factor, frame.exposure / float(exposure), self.homographies[index])
-        odds, tolerance, _, _ = self._weigh(side, middle, None) if darker else self._weigh(None, middle, side)
+        short, long = (side, None) if darker else (None, side)
+        odds, tolerance, _, _ = self._weigh(short, middle, long, outer=True)
         slot = int(not darker)
         # What the network corrected belongs to the frames that this one replaces.
         self.correction = self.correction ** (1 - self._add(index, middle, side, odds[slot], tolerance[slot]))
@@ -155,12 +150,10 @@ def recipe_for(bracket: Bracket, network: Network) -> Recipe:
     for index in (*range(middle - 2, -1, -1), *range(middle + 2, len(bracket.frames))):
         merging.extend(index)
     reference, mosaic = bracket.frames[middle], bracket.adapter.reference.sensor is not None
-    pedestal = pedestal_for(reference)
-    level = merging.merge.mean(0).clip(0) + np.float32(pedestal)
-    deviation = cv2.GaussianBlur(np.sqrt(merging.variance / (4 * level)), (3, 3), 0)
-    # Beside a highlight from a far darker frame, its noise must not be taken for that of the shadows.
-    deviation = np.minimum(deviation, _MOST_NOISE * np.sqrt(cv2.erode(level, np.ones((3, 3), np.uint8))))
-    lit = (np.abs(merging.merge).max(0) / np.sqrt(merging.variance) / _BLACK).clip(1e-4, 1)
+    facts = refiner_facts(reference, mosaic, bracket.factor)
+    correction, deviation = run_one(
+        network, "prepare", merging.merge, merging.correction, merging.variance[None], facts
+    )
     grain = (0 if mosaic else _GRAIN) * cv2.blur(np.minimum(merging.cleanest / merging.variance, 1), (5, 5))
-    maps = merging.highlight, merging.correction.clip(*_CORRECTIONS) ** lit, (deviation * lit)[None], grain[None]
-    return Recipe(reference, bracket.factor, merging.layers, *maps, pedestal, mosaic)
+    maps = merging.highlight, correction, deviation, grain[None]
+    return Recipe(reference, bracket.factor, merging.layers, *maps, facts)

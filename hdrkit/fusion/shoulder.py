@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from hdrkit.fusion.frame import CLIPPED
+from hdrkit.fusion.sides import Middle, Side
 from hdrkit.fusion.smoothing import pooled
-from hdrkit.fusion.triple import Middle, Side
 
 _EDGES = np.linspace(0.35, CLIPPED, 7)  # Of the bands of the brighter frame's light that are measured.
 _CELL, _FEWEST_CELLS = 2, 60

@@ -1,116 +1,30 @@
-"""What the network weighs: the merge so far, between a shorter and a longer exposure that are aligned to it."""
+"""What the network weighs: the merge so far, between a shorter and a longer exposure."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from hdrkit.color.primaries import brightest_channel
-from hdrkit.fusion.flow import align, inside, sample
-from hdrkit.fusion.frame import CLIPPED, FADING, LEAST_BLOWN, READ_LEVEL, Frame, shrunk
-from hdrkit.fusion.levelling import levelling_gain
-from hdrkit.fusion.noise import LEAST_SHOT, unshared
+from hdrkit.fusion.frame import CLIPPED
+from hdrkit.fusion.preference import preference, widening
+from hdrkit.fusion.sides import Middle, Side, shows_highlight
 from hdrkit.fusion.smoothing import bridged
 from hdrkit.runtime.threads import parallel_map
 
-_OPAQUE = 0.99
-_FAINT = 0.02  # A difference in a highlight's weak channel that noise can make.
 _DIMMEST_HIGHLIGHT = 0.05  # Bounds the logarithm of a channel in a strongly coloured highlight.
 _UNSEEN_HIGHLIGHT = 0.4  # How far up the short frame's stops a highlight is taken to lie if none shows.
 
 
-@dataclass
-class Middle:
-    """The merge so far, as a proxy (see `Frame.proxy`) with the variance of its full-size pixels."""
-
-    proxy: np.ndarray
-    variance: np.ndarray
-
-    @classmethod
-    def of(cls, frame: Frame, proxy: np.ndarray) -> "Middle":
-        return cls(proxy, _variance(frame, proxy))
-
-
-@dataclass
-class Side:
-    """A frame's proxy, aligned to the middle. `exposure` is relative to that, and `gain` levels the frame with it."""
-
-    proxy: np.ndarray
-    alike: np.ndarray  # The proxy of the frame as the middle would show it, with each pixel clipped at that white.
-    variance: np.ndarray
-    exposure: float
-    positions: np.ndarray  # Where in the frame's own proxy each pixel was found.
-    seen: np.ndarray  # 1 where the frame shows the scene.
-    gain: np.ndarray
-
-    def levelled(self, proxy: np.ndarray) -> np.ndarray:
-        return proxy[..., :3] * self.gain / np.float32(self.exposure)
-
-
 class Triple(NamedTuple):
-    """The arguments of `FusionModel.weigh`, without their batch axis. Light is 1 at the middle's white."""
+    """The arguments of `GuidedFusion.weigh`, without their batch axis. Light is 1 at the middle's white."""
 
     planes: np.ndarray  # (3 frames, 6, height, width): radiance, the frame's own peak, variance, seen.
     # (6, height, width): the logarithm of what may lie behind the middle's blown parts, and the short frame's `alike`.
     highlights: np.ndarray
+    preferences: np.ndarray  # (2 sides, 3, height, width): the fields of each `Preference`.
     exposures: np.ndarray  # (3,)
+    widenings: np.ndarray  # (2,)
     factor: np.ndarray  # (1,): how many times smaller than the frames the planes are.
-
-
-def _variance(frame: Frame, proxy: np.ndarray) -> np.ndarray:
-    level = cv2.transform(proxy, np.array([[1, 1, 1, 0]], np.float32) / 3)
-    return frame.variance(cv2.blur(level, (3, 3)))
-
-
-def aligned_side(middle: Middle, frame: Frame, factor: int, exposure: float, homography: np.ndarray) -> Side:
-    """`homography` leads from the middle's pixels to those of the frame's proxy."""
-    proxy = frame.proxy(factor)
-    # A lamp smaller than a pixel of the proxy gives the same mean in two frames only if it clips alike in both.
-    alike = frame.clipped_at(exposure).proxy(factor) if exposure < 1 else proxy
-    positions = align(middle.proxy, alike, exposure, homography)
-    warped, seen = sample(proxy, positions), inside(positions)
-    alike = sample(alike, positions) if exposure < 1 else warped
-    if frame.alpha is not None:
-        coverage = shrunk(frame.alpha, factor) / np.float32(np.iinfo(frame.alpha.dtype).max)
-        seen *= sample(coverage, positions, cv2.INTER_LINEAR) > _OPAQUE
-    gain = levelling_gain(middle.proxy, warped, exposure, seen)
-    return Side(warped, alike, _variance(frame, warped) / np.float32(exposure**2), exposure, positions, seen, gain)
-
-
-def _noise_confirmed(middle: Middle, side: Side, factor: int) -> float:
-    own, wanted = side.proxy[..., 3], middle.proxy[..., 3]
-    usable = (np.maximum(own, wanted) < CLIPPED) & (np.minimum(own, wanted) > READ_LEVEL) & (side.seen > 0)
-    difference = side.levelled(side.proxy) - middle.proxy[..., :3]
-    return unshared(difference, (middle.variance + side.variance) / factor**2, usable)
-
-
-def first_triple(
-    frames: Mapping[int, Frame], reference: int, homographies: Sequence[np.ndarray], factor: int
-) -> tuple[Middle, dict[int, Side]]:
-    """The reference and, by their numbers, the frames beside it. Lowers all frames' noise to what these confirm."""
-    middle = Middle.of(frames[reference], frames[reference].proxy(factor))
-    beside = [index for index in (reference - 1, reference + 1) if index in frames]
-    aligned = parallel_map(
-        lambda i: aligned_side(middle, frames[i], factor, frames[i].exposure, homographies[i]), beside
-    )
-    confirmed = min(_noise_confirmed(middle, side, factor) for side in aligned)
-    for frame in frames.values():
-        frame.shot = max(frame.shot * confirmed, LEAST_SHOT)
-    for index, side in zip(beside, aligned, strict=True):
-        side.variance = _variance(frames[index], side.proxy) / np.float32(side.exposure**2)
-    return Middle.of(frames[reference], middle.proxy), dict(zip(beside, aligned, strict=True))
-
-
-def shows_highlight(middle: Middle, short: Side) -> np.ndarray:
-    """1 where the middle is blown and the short frame shows something that could be what blew it."""
-    own, radiance = middle.proxy[..., :3], short.levelled(short.proxy)
-    bright = np.minimum(brightest_channel(own), brightest_channel(radiance)) > CLIPPED
-    too_dark = brightest_channel(LEAST_BLOWN * own - radiance) > _FAINT
-    too_light = brightest_channel((own < FADING) * (LEAST_BLOWN * radiance - own)) > _FAINT
-    shown = bright & ~too_dark & ~too_light & (short.seen > 0)
-    return cv2.erode(shown.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(np.float32)
 
 
 def _highlight(middle: Middle, short: Side | None) -> np.ndarray:
@@ -122,16 +36,22 @@ def _highlight(middle: Middle, short: Side | None) -> np.ndarray:
     return bridged(logs - guess, shows_highlight(middle, short)) + guess
 
 
-def pack(short: Side | None, middle: Middle, long: Side | None, factor: int) -> Triple:
-    """A missing frame is the middle again, unseen."""
-    planes = np.empty((3, 6, *middle.variance.shape), np.float32)
+def pack(short: Side | None, middle: Middle, long: Side | None, factor: int, outer: bool = False) -> Triple:
+    """A missing frame is the middle again, unseen. Frames are `outer` if they are not next to the reference."""
+    shape = middle.variance.shape
+    planes, preferences = np.empty((3, 6, *shape), np.float32), np.zeros((2, 3, *shape), np.float32)
     planes[:, :4], planes[:, 4], planes[:, 5] = middle.proxy.transpose(2, 0, 1), middle.variance, 0
     planes[1, 5] = 1
-    for index, side in ((0, short), (2, long)):
-        if side:
-            planes[index, :3] = side.levelled(side.proxy).transpose(2, 0, 1)
-            planes[index, 3:] = side.proxy[..., 3], side.variance, side.seen
-    exposures = np.array([short.exposure if short else 1, 1, long.exposure if long else 1], np.float32)
+    exposures, widenings = np.ones(3, np.float32), np.ones(2, np.float32)
+
+    def fill(slot: int) -> None:
+        if side := (short, long)[slot]:
+            planes[2 * slot, :3] = side.levelled(side.proxy).transpose(2, 0, 1)
+            planes[2 * slot, 3:] = side.proxy[..., 3], side.variance, side.seen
+            exposures[2 * slot], widenings[slot] = side.exposure, widening(side, outer)
+            preferences[slot] = preference(middle, side, outer)
+
+    parallel_map(fill, range(2))
     alike = short.levelled(short.alike) if short else middle.proxy[..., :3]
     highlights = np.concatenate([x.transpose(2, 0, 1) for x in (_highlight(middle, short), alike)])
-    return Triple(planes, highlights, exposures, np.array([factor], np.float32))
+    return Triple(planes, highlights, preferences, exposures, widenings, np.array([factor], np.float32))

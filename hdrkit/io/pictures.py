@@ -162,6 +162,7 @@ class Radiance:
     name: str | None = "the picture"  # For notices about bad samples; None if there are to be none.
     scale: Scale = Scale.plausible
     white_luminance: float | None = None  # The scene's own nits at 1, where a camera's settings tell.
+    neutral: tuple[float, float] | None = None  # The CIE x and y that a merge is to show as grey, if not D65's.
 
     @classmethod
     def of(cls, samples: np.ndarray) -> "Radiance":

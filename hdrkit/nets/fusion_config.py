@@ -20,7 +20,7 @@ class FusionConfig:
     drdb: bool = True
     fdtb: bool = True
     refiner_widths: tuple[int, ...] = (16, 32, 32)  # For each octave, finest first.
-    refiner_depths: tuple[int, ...] = (1, 1, 3)
+    refiner_depths: tuple[int, ...] = (2, 1, 3)
 
 
 PAPER_FUSION = FusionConfig(

@@ -1,16 +1,17 @@
 """A small denoiser for full-size pixels: learned wavelet shrinkage over a few octaves.
 
 Each octave splits the picture into bands, judges how much of each is noise, and puts that share together again.
-It can only take away, and by no more than a few deviations of the noise, so it invents no texture and leaves no
-halo around a lamp.
+It only weighs bands that are there, and bounds them by the noise, so it invents no texture and leaves no halo
+around a lamp.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_BAND_LIMIT = 8.0  # Deviations of the noise beyond which a band is surely signal.
-_BAND_GAIN = 0.4  # Brings a band's strength near 1 for the layers that judge it.
+# Deviations of the noise that a band is held to. The finest reach further, to mend edges after JPEG and demosaicing.
+_FINEST_LIMIT, _COARSE_LIMIT = 32.0, 8.0
+_BAND_FLOOR = 0.25  # Bands are judged by the root of their strength above this.
 _CELL_VALUES = 12  # The samples of a 2x2 cell.
 
 
@@ -28,8 +29,9 @@ def _doubled(x: Tensor) -> Tensor:
 class Octave(nn.Module):
     """Finds the noise of one scale. All its layers work at half the size of its picture."""
 
-    def __init__(self, width: int, depth: int, context: int, coarser: bool) -> None:
+    def __init__(self, width: int, depth: int, context: int, coarser: bool, limit: float) -> None:
         super().__init__()
+        self.limit = limit
         self.analysis = nn.Conv2d(3, width, 6, 2, bias=False)
         self.context = nn.Conv2d(context, width, 1)
         self.judge = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(depth))
@@ -54,13 +56,12 @@ class Octave(nn.Module):
         # Noise is a thousandth of the picture's level, which half precision would round away.
         with torch.autocast(picture.device.type, enabled=False):
             bands = F.conv2d(F.pad(picture, (2, 2, 2, 2), mode="replicate"), kernels, stride=2)
-            return (bands * sharpness).clamp(-_BAND_LIMIT, _BAND_LIMIT)
+            return (bands * sharpness).clamp(-self.limit, self.limit)
 
     def forward(self, bands: Tensor, context: Tensor, coarse_noise: Tensor | None) -> tuple[Tensor, Tensor]:
         """The noise at the size of the picture, and the features that judged it. `context` is as wide as those."""
         first, *others = self.judge
-        assert isinstance(first, nn.Conv2d)
-        features = (F.conv2d(bands.abs(), first.weight * _BAND_GAIN, first.bias, padding=1) + context).relu()
+        features = (first((bands.abs() + _BAND_FLOOR).sqrt()) + context).relu()
         for layer in others:
             features = features + layer(features).relu()
         noise = self.synthesis(self.head(features) * bands)
@@ -77,7 +78,7 @@ class Refiner(nn.Module):
         self.multiple = 2 ** len(widths)
         contexts = [*widths[1:], 3 + facts]
         self.octaves = nn.ModuleList(
-            Octave(width, depth, context, index + 1 < len(widths))
+            Octave(width, depth, context, index + 1 < len(widths), _COARSE_LIMIT if index else _FINEST_LIMIT)
             for index, (width, depth, context) in enumerate(zip(widths, depths, contexts, strict=True))
         )
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
+from hdrkit.color.primaries import colour_at
 from hdrkit.io.pictures import Radiance, Scale
 from hdrkit.tonemapping.exposure import adapted, bracket_mood, level_of, plausibility
 from hdrkit.tonemapping.look import Look
@@ -32,9 +33,9 @@ class Metering:
         return cv2.transform(light, self.matrix).clip(0, BRIGHTEST)
 
 
-def white_balance(proxy: np.ndarray, look: Look) -> np.ndarray:
+def white_balance(proxy: np.ndarray, look: Look, neutral: tuple[float, float] | None = None) -> np.ndarray:
     if look.white_balance is None:
-        return np.eye(3, dtype=np.float32)
+        return neutralising(colour_at(*neutral)) if neutral else np.eye(3, dtype=np.float32)
     return neutralising(light_at(look.kelvin) if look.kelvin else light_in(proxy))
 
 
@@ -57,7 +58,7 @@ def _belief(scale: Scale, level: float, metering: str) -> float:
 
 def metered(picture: Radiance, proxy: np.ndarray, look: Look, key: Callable[[np.ndarray], float]) -> Metering:
     """`key` gives the level that suits a proxy's content, where the picture's exposure is not known."""
-    level, balance = level_of(proxy), white_balance(proxy, look)
+    level, balance = level_of(proxy), white_balance(proxy, look, picture.neutral)
     belief = _belief(picture.scale, level, look.metering)
     shown = belief * _known_level(picture, level)
     if belief < 1:

@@ -183,7 +183,8 @@ class Exr(LightFile):
         alphas = [self._decode(rows, pixels[rows], meaning) for rows in self._bands()]
         alpha = self._framed(np.concatenate(alphas)) if self._layer.has_alpha else None
         picture = Radiance(self._framed(pixels), alpha, self.capture(), scale=meaning.scale)
-        return restore_scale(picture, text_of(self._parts[0].string(_SCALE)), self._numbers("whiteLuminance"))
+        scale = text_of(self._parts[0].string(_SCALE))
+        return restore_scale(picture, scale, self._numbers("whiteLuminance"), self._numbers("adoptedNeutral"))
 
 
 def encode_exr(picture: Radiance, peak: float) -> list[memoryview]:
@@ -197,6 +198,8 @@ def encode_exr(picture: Radiance, peak: float) -> list[memoryview]:
     }
     if picture.white_luminance:
         header["whiteLuminance"] = float(picture.white_luminance)
+    if picture.neutral:
+        header["adoptedNeutral"] = np.array(picture.neutral, np.float32)
     samples = np.ascontiguousarray(
         picture.pixels if picture.alpha is None else np.dstack([picture.pixels, picture.alpha])
     )

@@ -16,13 +16,14 @@ from hdrkit.io.formats.light import LightFile, square_size, stretched
 from hdrkit.io.meaning import conversion
 from hdrkit.io.pictures import Capture, Radiance, Scale, upright
 from hdrkit.io.strips import in_strips
-from hdrkit.io.tags.capture import restore_scale
+from hdrkit.io.tags.capture import restore_scale, scale_texts
 from hdrkit.io.tags.text import SOFTWARE, parse_time, text_of, time_text
 
 _HEADER_END = re.compile(rb"\r?\n\r?\n([-+])([XY]) +(\d+) +([-+])([XY]) +(\d+) *\r?\n")
 _LONGEST_HEADER = 1 << 20
 _PACKED_WIDTHS = range(8, 32768)
 _LONGEST_RUN, _RUN_BYTES = 127, 8  # Over the four bytes of a pixel.
+_SCALE_LINES = {"Scale": "HDRKIT_SCALE", "WhiteLuminance": "HDRKIT_WHITE_LUMINANCE", "Neutral": "HDRKIT_NEUTRAL"}
 _LONGEST_LINE = 120  # Readers that follow Bruce Walter's take a header in pieces of 128 bytes.
 
 
@@ -87,7 +88,8 @@ class Rgbe(LightFile):
         if matrix is not None or (applied != 1).any():
             cv2.transform(pixels, (np.eye(3) if matrix is None else matrix) / applied, pixels)
         picture = Radiance(stretched(pixels, self.size), capture=self.capture(), scale=Scale.unknown)
-        return restore_scale(picture, self._text(b"HDRKIT_SCALE"), self._text(b"HDRKIT_WHITE_LUMINANCE"))
+        scale, white, neutral = (self._text(name.encode()) for name in _SCALE_LINES.values())
+        return restore_scale(picture, scale, white, neutral.split())
 
 
 def encode_rgbe(picture: Radiance) -> list[bytes | bytearray]:
@@ -98,9 +100,7 @@ def encode_rgbe(picture: Radiance) -> list[bytes | bytearray]:
         "CAPDATE": time_text(capture.time),
         "CAMERA": capture.model if capture.model.startswith(capture.make) else f"{capture.make} {capture.model}",
         "OWNER": capture.copyright or capture.artist,
-        "HDRKIT_SCALE": picture.scale.value,
-        "HDRKIT_WHITE_LUMINANCE": picture.white_luminance and repr(float(picture.white_luminance)),
-    }
+    } | {_SCALE_LINES[name]: text for name, text in scale_texts(picture).items()}
     lines = [f"{name}= {' '.join(value.split())}".encode()[:_LONGEST_LINE] for name, value in fields.items() if value]
     header = b"\n".join([b"#?RADIANCE", *lines, b"FORMAT=32-bit_rle_rgbe", b"", f"-Y {height} +X {width}\n".encode()])
 

@@ -2,9 +2,10 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from hdrkit.color.primaries import is_plausible_white
 from hdrkit.io.pictures import Capture, Location, Radiance, Scale
 from hdrkit.io.tags.exif import LARGEST_ISO, Exif, Gps, Tag
 from hdrkit.io.tags.text import number_of, parse_time, positive, text_of
@@ -57,7 +58,8 @@ class Tags:
         return int(number_of(self.exif.tags.get(Tag.Orientation)) or 1)
 
     def with_stored_scale(self, picture: Radiance) -> Radiance:
-        return restore_scale(picture, self.first("hdrkit:Scale"), self.first("hdrkit:WhiteLuminance"))
+        scale, white, neutral = (self.first(f"hdrkit:{name}") for name in ("Scale", "WhiteLuminance", "Neutral"))
+        return restore_scale(picture, scale, white, neutral.split())
 
     def _keywords(self) -> tuple[str, ...]:
         windows = self.exif.tags.get(Tag.XPKeywords)
@@ -119,14 +121,22 @@ def camera_bias_xmp(capture: Capture) -> Xmp:
     return {_CAMERA_BIAS: [_NO_BIAS if capture.bias is None else repr(float(capture.bias))]}
 
 
+def scale_texts(picture: Radiance) -> dict[str, str]:
+    """What is known of a picture's exposure and its grey, for the formats that have no tags for them."""
+    white = repr(float(picture.white_luminance)) if picture.white_luminance else ""
+    texts = {"Scale": picture.scale.value, "WhiteLuminance": white, "Neutral": " ".join(map(str, picture.neutral or ()))}
+    return {name: text for name, text in texts.items() if text}
+
+
 def scale_xmp(picture: Radiance) -> Xmp:
-    """What is known of a picture's exposure, for the formats that have no tags for it."""
-    white = {"hdrkit:WhiteLuminance": [repr(float(picture.white_luminance))]} if picture.white_luminance else {}
-    return {"hdrkit:Scale": [picture.scale.value]} | white
+    return {f"hdrkit:{name}": [text] for name, text in scale_texts(picture).items()}
 
 
-def restore_scale(picture: Radiance, scale: str, white_luminance: object) -> Radiance:
-    """The picture, with what a file has stored of its exposure."""
+def restore_scale(picture: Radiance, scale: str, white_luminance: object, neutral: Sequence[object]) -> Radiance:
+    """The picture, with what a file has stored of its exposure and, if it is a merge, of its grey."""
     picture.scale = Scale.__members__.get(scale, picture.scale)
     picture.white_luminance = positive(white_luminance) or picture.white_luminance
+    if picture.scale == Scale.bracket and len(neutral) == 2:
+        x, y = (number_of(value) or 0 for value in neutral)
+        picture.neutral = (x, y) if is_plausible_white(x, y) else None
     return picture

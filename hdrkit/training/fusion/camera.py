@@ -16,7 +16,7 @@ _NOISE_BANK = 1 << 23  # Drawing fresh noise for each frame would cost as much a
 
 _ELECTRONS = Among({Between(3.2, 4.2): 0.65, Between(2.7, 3.2): 0.1, Between(4.2, 4.8): 0.25})  # At white, log10.
 _READ_NOISE = Between(1.5, 4.5)
-_RAW_SHARE, _PROCESSED_SHARE = 0.18, 0.22
+_RAW_SHARE, _PROCESSED_SHARE = 0.18, 0.26
 
 _GAMMA = Between(1.9, 2.4)
 _S_CURVE = {"softness": Between(0.5, 0.95), "pivot": Between(0.9, 1.7), "strength": Between(0.6, 0.95)}

@@ -9,10 +9,11 @@ import numpy as np
 from hdrkit.fusion.flow import pixel_grid
 from hdrkit.fusion.frame import shrunk
 from hdrkit.fusion.fullsize import positions_of
-from hdrkit.fusion.proxy import pedestal_for
+from hdrkit.fusion.proxy import refiner_facts
+from hdrkit.fusion.sides import first_sides
 from hdrkit.fusion.smoothing import pooled
 from hdrkit.fusion.tiling import Tile
-from hdrkit.fusion.triple import Triple, first_triple, pack
+from hdrkit.fusion.triple import Triple, pack
 from hdrkit.training.fusion.render import LONG, REFERENCE, SHORT, Bracket
 from hdrkit.training.scenes import key
 
@@ -26,7 +27,9 @@ class Crop(NamedTuple):
 
     planes: np.ndarray  # The fields of `Triple`.
     highlights: np.ndarray
+    preferences: np.ndarray
     exposures: np.ndarray
+    widenings: np.ndarray
     factor: np.ndarray
     gains: np.ndarray  # (3 frames, 3, side, side), from a frame's light to the reference's, on the proxy.
     proxy_truth: np.ndarray
@@ -68,7 +71,7 @@ class Example:
     def of(cls, bracket: Bracket) -> "Example":
         frames = {index: frame for index, frame in enumerate(bracket.frames) if frame}
         reference, factor = frames[REFERENCE], bracket.factor
-        middle, sides = first_triple(frames, REFERENCE, bracket.homographies, factor)
+        middle, sides = first_sides(frames, REFERENCE, bracket.homographies, factor)
         whole = Tile(*(slice(0, side) for side in bracket.truth.shape[:2]))
         light = np.stack([reference.planes(reference.codes).astype(np.float16)] * 3)
         gains = np.ones((3, 3, *middle.variance.shape), np.float32)
@@ -76,7 +79,7 @@ class Example:
             flow = (side.positions - pixel_grid(*side.seen.shape)) * factor
             light[index] = frames[index].warped(positions_of(flow, whole, factor))
             gains[index] = side.gain.transpose(2, 0, 1) / side.exposure
-        triple = pack(sides.get(SHORT), middle, sides.get(LONG), factor)
+        triple = pack(sides.get(SHORT), middle, sides.get(LONG), factor, bracket.outer)
         truth = np.minimum(bracket.truth, 1 / triple.exposures[SHORT])
         small = shrunk(truth, factor)
         return cls(
@@ -85,7 +88,7 @@ class Example:
             small.transpose(2, 0, 1),
             light,
             truth.astype(np.float16).transpose(2, 0, 1),
-            np.array([pedestal_for(reference), bracket.mosaic, factor]),
+            refiner_facts(reference, bracket.mosaic, factor),
             bracket.to_bt709,
             float(np.clip(_TOE_BY_KEY * key(small[..., 1].clip(0)), *_TOES)),
             _trouble(triple, cv2.transform(small, np.linalg.inv(bracket.to_bt709))),
@@ -109,10 +112,6 @@ class Example:
         def cut(picture: np.ndarray, start: np.ndarray, length: int) -> np.ndarray:
             return picture[..., start[0] : start[0] + length, start[1] : start[1] + length][..., ::down, ::across]
 
-        planes, highlights, gains, proxy_truth = (
-            cut(x, corner, proxy_side)
-            for x in (self.triple.planes, self.triple.highlights, self.gains, self.proxy_truth)
-        )
-        light, truth = cut(self.light, first, side), cut(self.truth, first, side)
-        small = planes, highlights, self.triple.exposures, self.triple.factor, gains, proxy_truth
-        return Crop(*small, light, truth, enlargers, self.facts, self.to_bt709, np.array([self.toe]))
+        small = (x if x.ndim == 1 else cut(x, corner, proxy_side) for x in (*self.triple, self.gains, self.proxy_truth))
+        full = cut(self.light, first, side), cut(self.truth, first, side)
+        return Crop._make([*small, *full, enlargers, self.facts, self.to_bt709, np.array([self.toe])])

@@ -4,8 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hdrkit.fusion.model import GuidedFusion, Weighing, corrected, merged_triple
-from hdrkit.fusion.prior import blurred
+from hdrkit.fusion.model import GuidedFusion, Weighing, corrected, merged_triple, places
 from hdrkit.nets.fusion_config import FusionConfig
 from hdrkit.training.fusion.chance import Among
 from hdrkit.training.fusion.examples import Crop, Example
@@ -34,7 +33,8 @@ class WholeMerge(nn.Module):
         self.model = model
 
     def forward(self, *fields: Tensor) -> tuple[Tensor, Tensor]:
-        planes, highlights, exposures, factor, gains, _, light, _, enlargers, facts, to_bt709, _ = fields
+        *triple, gains, _, light, _, enlargers, facts, to_bt709, _ = fields
+        planes, _, _, exposures, widenings, _ = triple
 
         def enlarged(maps: Tensor) -> Tensor:
             return enlargers[:, None, 0] @ maps @ enlargers[:, None, 1].mT
@@ -42,21 +42,19 @@ class WholeMerge(nn.Module):
         def converted(radiance: Tensor) -> Tensor:
             return (to_bt709 @ radiance.flatten(2)).view_as(radiance)
 
-        weighing = Weighing(*self.model.weigh(planes, highlights, exposures, factor))
+        weighing, steps = Weighing(*self.model.weigh(*triple)), places(exposures, widenings)
         radiance, peak, variances, _ = planes.split([3, 1, 1, 1], 2)
-        proxy, _, shares = merged_triple(radiance, peak, exposures, weighing)
-        with torch.no_grad():
-            variance = variances[:, 1]
-            for share, own in zip(shares, variances[:, ::2].unbind(1), strict=True):
-                variance = (1 - share).square() * variance + share.square() * own
-            level = proxy.mean(1, keepdim=True).relu() + facts[:, :1, None, None]
-            deviation = enlarged(blurred((variance / (4 * level)).sqrt()))
-            levelled = light * enlarged(gains.flatten(1, 2)).view_as(light)
+        proxy, _, shares = merged_triple(radiance, peak, steps, weighing)
+        variance = variances[:, 1]
+        for share, own in zip(shares, variances[:, ::2].unbind(1), strict=True):
+            variance = (1 - share).square() * variance + share.square() * own
+        correction, deviation = self.model.prepare(proxy, weighing.correction, variance, facts)
 
-        full = Weighing(*map(enlarged, weighing))
-        merge, _, _ = merged_triple(levelled, light.amax(2, keepdim=True), exposures, full)
-        refined = self.model.refine(merge, full.correction, deviation, torch.zeros_like(deviation), facts)
-        return converted(corrected(proxy, weighing.correction)), converted(refined)
+        levelled = light * enlarged(gains.flatten(1, 2)).view_as(light)
+        full = Weighing(*map(enlarged, weighing._replace(correction=correction)))
+        merge, _, _ = merged_triple(levelled, light.amax(2, keepdim=True), steps, full)
+        refined = self.model.refine(merge, full.correction, enlarged(deviation), merge.new_zeros(()), facts)
+        return converted(corrected(proxy, correction)), converted(refined)
 
 
 class GuidedTask(FusionTask[Example]):

@@ -16,12 +16,13 @@ _TORSO, _LIMB_WIDTH, _JOINT_REACH = Between(0.2, 0.7), Between(0.03, 0.3), np.ar
 _EDGE_BLUR = Among({Between(0.5, 0.9): 0.75, Between(0.9, 2.5): 0.25})  # In pixels of the frame.
 _FOLIAGE_KNOTS, _FOLIAGE_GAPS = Between(15, 50), 0.4
 _BEFORE_HIGHLIGHT_SHARE, _HIGHLIGHT_WINDOW, _HIGHLIGHT_MISS = 0.5, (41, 41), 25
-_LOG_LEVEL = Among({Normal(-2.4, 0.8): 0.75, Normal(-1, 0.8): 0.25})
+_LOG_LEVEL = Among({Normal(-2.4, 0.8): 0.58, Normal(-1, 0.8): 0.2, Normal(-5, 0.8): 0.22})  # The last are silhouettes.
 _TINT, _SHOULDER = Among({0.15: 0.7, 0.6: 0.3}), Between(3, 12)
 _SPEED = Among({Between(0.3, 5): 0.25, Between(5, 30): 0.5, Between(30, 70): 0.25})
 _DEGREES_BY_SPEED, _MOST_DEGREES = 0.25, 8
 _WOBBLE_BY_SPEED, _MOST_WOBBLE = 1 / 6, 4
 _SMEAR_BY_SPEED, _LONGEST_SMEAR = 0.25, 10
+_TURNING_SHARE, _TURN = 0.25, 25.0  # A body that turns shows another part of itself, this far away.
 _WARP_KNOTS = (2, 5)
 _RIPPLE_KNOTS, _RIPPLE = Between(6, 30), Between(0.3, 2.5)
 
@@ -79,9 +80,11 @@ def _place(background: np.ndarray, factor: int, rng: np.random.Generator) -> np.
 
 @dataclass
 class Figure:
-    """Something in front of the background: its light and coverage in four channels, and how it moves."""
+    """Something in front of the background: its light, its coverage, and how it moves."""
 
-    picture: np.ndarray
+    light: np.ndarray
+    mask: np.ndarray
+    turn: np.ndarray
     centre: np.ndarray
     velocity: np.ndarray
     degrees: float
@@ -98,7 +101,9 @@ class Figure:
         mask = _silhouette((light.shape[0], light.shape[1]), centre, _SIZE(rng) * factor, rng)
         velocity = speed * rng.normal(0, 0.7, 2)
         return cls(
-            cv2.merge([*(plane * mask for plane in cv2.split(light)), mask]),
+            light,
+            mask,
+            rng.normal(0, _TURN * factor, 2) * happens(_TURNING_SHARE, rng),
             centre,
             velocity * factor,
             rng.normal(0, min(_DEGREES_BY_SPEED * speed, _MOST_DEGREES)),
@@ -111,7 +116,9 @@ class Figure:
     ) -> np.ndarray:
         """`light` with the figure in front, at `time` from the reference. A `slow` shutter blurs it."""
         pose = rigid(self.centre, time * self.degrees, time * self.velocity)
-        drawn = sample(self.picture, moved(view, pose, abs(time) * self.wobble, rng) if time else view).clip(0)
+        surface = np.roll(self.light, (time * self.turn).astype(int), (0, 1))
+        picture = cv2.merge([*(plane * self.mask for plane in cv2.split(surface)), self.mask])
+        drawn = sample(picture, moved(view, pose, abs(time) * self.wobble, rng) if time else view).clip(0)
         *colours, cover = cv2.split(smeared(drawn, self.smear) if slow else drawn)
         behind = (1 - cover).clip(0)
         return cv2.merge([own + behind * plane for own, plane in zip(colours, cv2.split(light), strict=True)])

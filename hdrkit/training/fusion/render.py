@@ -25,9 +25,10 @@ _BLOWN_SHARE, _BLOWN_QUANTILE = 0.3, Between(0.6, 0.97)
 _CROSSTALK = 0.04  # No real colour leaves a channel empty.
 _CAST, _GREY_SHARE = 0.08, 0.03
 _FIGURES = Among({0: 0.25, 1: 0.55, 2: 0.2})
-_STOPS = Among({Between(0.2, 1.2): 0.15, Between(1.2, 1.9): 0.07, Between(1.9, 3.1): 0.6, Between(3.1, 6): 0.18})
+_STOPS = Among({Between(0.2, 1.2): 0.15, Between(1.2, 1.9): 0.07, Between(1.9, 3.1): 0.62, Between(3.1, 8): 0.16})
 _STOP_JITTER, _FITTED_EXPOSURE = Normal(0, 0.08), Normal(1, 0.004)
 _MISSING = Among({-1: 0.8, SHORT: 0.11, LONG: 0.09})
+_OUTER_SHARE = 0.6  # Of the brackets that miss a frame. They stand for one step through a deep stack.
 
 _SHAKE = Among({0: 0.12, Between(0.3, 1): 0.88})
 _TURN, _SHIFT, _ZOOM, _PARALLAX, _HOMOGRAPHY_ERROR = 0.6, 3.0, 0.003, Between(0, 0.8), 0.3
@@ -39,6 +40,7 @@ _UNSTEADY_SHARE = 0.2
 _LIGHT_DRIFT, _COLOUR_DRIFT, _LOCAL_TONE, _LOCAL_TONE_WINDOW = 0.06, 0.03, Normal(-0.03, 0.05), (31, 31)
 _FLARE = Among({0: 0.6, Between(0, 0.02): 0.4})  # Of the mean light.
 _BLUR_SHARE, _BLUR = 0.3, 2.0  # A shaken frame, and its path in its own pixels.
+_SOFT_SHARE, _SOFTNESS = 0.06, Between(0.6, 1.6)  # A reference that is out of focus.
 
 
 @dataclass
@@ -54,6 +56,7 @@ class Bracket:
     truth: np.ndarray
     to_bt709: np.ndarray
     mosaic: bool = False
+    outer: bool = False
 
 
 def _exposed(light: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -133,7 +136,9 @@ def render_bracket(
     stops, missing = _STOPS(rng), -1 if whole else _MISSING(rng)
     shaken = rng.choice([REFERENCE, LONG, LONG]) if scene.unsteady and happens(_BLUR_SHARE, rng) else None
     truth = scene.at_reference()
-    frames: list[Frame | None] = [None, _shot(truth, 1, shaken == REFERENCE, camera, rng), None]
+    soft = not whole and factor > 1 and happens(_SOFT_SHARE, rng)
+    focused = cv2.GaussianBlur(truth, (0, 0), _SOFTNESS(rng)) if soft else truth
+    frames: list[Frame | None] = [None, _shot(focused, 1, shaken == REFERENCE, camera, rng), None]
     homographies = [np.eye(3)] * 3
     for index in (SHORT, LONG):
         if index != missing:
@@ -143,4 +148,5 @@ def render_bracket(
     taken = [frame for frame in frames if frame]
     for frame, shot in zip(taken, measured_shots(taken, [1] * len(taken)), strict=True):
         frame.shot = shot
-    return Bracket(frames, homographies, factor, camera.ideal(truth), camera.to_bt709, camera.mosaic)
+    outer = len(taken) < len(frames) and happens(_OUTER_SHARE, rng)
+    return Bracket(frames, homographies, factor, camera.ideal(truth), camera.to_bt709, camera.mosaic, outer)
