@@ -11,10 +11,12 @@ from material import expose, grain, s_curve, stops_off
 
 import hdrkit
 from hdrkit import HdrkitError
+from hdrkit.color.primaries import colour_at
 from hdrkit.evaluation.example import sunset, with_balloon, write_jpeg
 from hdrkit.fusion import api, bracket, fullsize
 from hdrkit.fusion.order import choose_reference
 from hdrkit.io.pictures import Scale
+from hdrkit.tonemapping.still import tonemap_picture
 
 STOPS = (-2, 0, 2)
 
@@ -310,3 +312,55 @@ def test_a_frame_that_holds_only_noise_is_no_other_scene_and_leaves_the_highligh
     noise[scene.max(2) > 3] = 0
     result = hdrkit.fuse([noise, expose(scene, -2), expose(scene, 0)], ev=(-20, -2, 0), reference=2)
     assert result[scene.min(2) > 4].min() > 3
+
+
+def test_a_figure_that_turns_in_deep_shadow_appears_as_in_the_reference(size):
+    room = 0.1 * texture(contrast=0.2) * ramp()
+    shirt, towel = room.copy(), room.copy()
+    shirt[80:160, 100:200], towel[80:160, 100:200] = (0.0015, 0.002, 0.005), (0.0015, 0.006, 0.003)
+    result = hdrkit.fuse([expose(towel, 0, noise=3e-4), expose(shirt, 3, noise=3e-4)], ev=(0, 3), reference=0)
+    _, green, blue = result[95:145, 115:185].mean((0, 1))
+    assert green / blue > 1.6
+
+
+def test_a_fence_that_only_the_brighter_frames_resolve_is_taken_from_them(monkeypatch):
+    monkeypatch.setattr(bracket, "PROXY_PIXELS", 5000)
+    wall = 0.03 * cv2.resize(texture((30, 40), contrast=0.2), (320, 240))
+    wires = np.zeros_like(wall)
+    wires[70:170, 100:220:4] = 1
+    soft, sharpened = wall * ramp() * (1 + cv2.blur(wires, (4, 4))), wall * ramp() * (1 + 2.4 * wires)
+    result = hdrkit.fuse([expose(soft, 0), expose(soft, 1), expose(sharpened, 2)], ev=(0, 1, 2), reference=0)
+    assert result[90:150, 120:200:4].mean() > 2.2 * result[90:150, 122:200:4].mean()
+
+
+def test_black_specks_in_a_far_darker_frame_do_not_show_in_a_highlight():
+    wall = 0.05 * texture(contrast=0.2) * ramp()
+    wall[90:150, 120:200] = 6
+    dark = expose(wall, -7)
+    dark[100:140:9, 130:190:9] = 0
+    assert hdrkit.fuse([dark, expose(wall, 0)], ev=(-7, 0), reference=1)[95:145, 125:195].min() > 0.55
+
+
+def test_a_colour_that_noise_lifts_to_white_is_not_taken_for_a_hidden_highlight(size):
+    wall = 0.05 * texture(contrast=0.2) * ramp()
+    wall[70:170, 40:140], wall[70:170, 180:280] = 7, (0.88, 0.7, 0.6)
+    hidden = wall.copy()
+    hidden[60:180, 170:290] = 0.02
+    result = hdrkit.fuse([expose(hidden, -3), expose(wall, 0, noise=0.02 * wall)], ev=(-3, 0), reference=1)
+    assert result[80:160, 190:270].max() < 1.3
+
+
+@pytest.mark.parametrize(("reference_stops", "kept"), [(-3, False), (0, True)])
+def test_a_dark_references_white_balance_gives_way_in_the_picture_and_stays_in_the_light(reference_stops, kept):
+    wall, cast = 0.2 * texture(contrast=0.5), np.float32([1.2, 1, 0.8])
+    stops = [reference_stops - 1.5, reference_stops, reference_stops + 1.5]
+    frames = [expose(wall * (cast if stop <= reference_stops else 1), stop) for stop in stops]
+    picture = api.fuse_picture(frames, ev=stops, reference=1)[0]
+    assert np.median(picture.pixels[..., 0] / picture.pixels[..., 2]) == pytest.approx(1.5, rel=0.08)
+    red, _, blue = np.median(tonemap_picture(picture), (0, 1))
+    if kept:
+        assert picture.neutral is None
+        assert red > blue + 20
+    else:
+        assert colour_at(*picture.neutral) / colour_at(*picture.neutral)[1] == pytest.approx(cast, rel=0.06)
+        assert abs(red - blue) < 6

@@ -117,3 +117,10 @@ def test_a_blue_lamp_stays_blue_as_far_as_the_sensor_holds_it(tmp_path, smooth):
     light[-60:, :100] = (0.1, 0.1, 7.5)
     result = hdrkit.fuse([write_raw(tmp_path / f"{stop}.dng", light * 2.0**stop) for stop in STOPS])
     assert result[-45:, :85].mean((0, 1)) == pytest.approx((0.1, 0.1, 7.5), abs=0.15)
+
+
+def test_a_blue_lamp_that_the_sensor_clips_runs_to_white_and_not_through_cyan(tmp_path, smooth):
+    light = smooth.copy()
+    light[-60:] = np.geomspace(4, 200, light.shape[1])[:, None] * (0.02, 0.02, 1)
+    red, green, blue = hdrkit.fuse([write_raw(tmp_path / f"{stop}.dng", light * 2.0**stop) for stop in STOPS])[-30].T
+    assert ((green - red) / blue)[10:-10].max() < 0.25

@@ -276,3 +276,13 @@ def test_a_raws_preview_is_its_embedded_picture(tmp_path, name):
         77,
     )
     assert hdrkit.load(tmp_path / name)[64, 32::64] == pytest.approx(COLOURS, abs=0.01)
+
+
+@pytest.mark.parametrize("suffix", [".exr", ".hdr", ".tif", ".dng"])
+@pytest.mark.parametrize(
+    ("scale", "neutral", "believed"),
+    [(Scale.bracket, (0.34, 0.35), True), (Scale.bracket, (0.7, 0.29), False), (Scale.plausible, (0.34, 0.35), False)],
+)
+def test_only_a_merge_keeps_its_grey_and_only_a_plausible_one(tmp_path, scene, suffix, scale, neutral, believed):
+    write_radiance(path := tmp_path / f"a{suffix}", Radiance(scene, scale=scale, neutral=neutral))
+    assert read_radiance(path).neutral == (pytest.approx(neutral) if believed else None)

@@ -181,7 +181,7 @@ def test_a_dark_pole_leaves_no_halo_in_the_sky(width):
     sky = np.ones((400, 600, 3), np.float32) * np.float32([0.9, 1.3, 2.2])
     sky[300:], sky[80:, 300 : 300 + width] = 0.08, 0.02
     row = luminance(shown(sky))[180]
-    assert np.ptp(row[np.r_[150:300, 300 + width : 450]]) <= 6
+    assert np.ptp(row[np.r_[150:300, 300 + width : 450]]) <= 4
 
 
 def test_cropping_a_tenth_away_changes_the_rest_by_a_few_codes(scene):
@@ -197,7 +197,7 @@ def test_a_coloured_lamp_keeps_its_shading_and_runs_to_white(hue):
     ramp = shown(np.geomspace(0.05, 3000, 100)[None, :, None] * colour, strength=0, metering="file", bits=16)[0] / 257
     luma = ramp @ [0.2126, 0.7152, 0.0722]
     assert (np.diff(luma)[(luma[:-1] > 20) & (luma[:-1] < 245)] > 0.3).all()
-    assert np.abs(np.diff(ramp, axis=0)).max() < 15
+    assert np.abs(np.diff(ramp, axis=0)).max() < 12
     assert ramp[-1].min() > 250
 
 

@@ -212,7 +212,7 @@ def test_the_papers_tiles_are_of_one_size_and_leave_no_seam():
         def __init__(self):
             self.config, self.shapes = vars(PAPER_TONE), []
 
-        def run(self, stage, tile, *state, all_cores):
+        def run(self, stage, tile, *state):
             self.shapes.append(tile.shape)
             return [tile + 0.1 * (len(self.shapes) % 2)]
 

@@ -21,12 +21,21 @@ from hdrkit.io.output import atomic, check_target, make_folder
 from hdrkit.io.pictures import Radiance
 from hdrkit.io.write import write_radiance
 from hdrkit.video.libav import file_url
-from hdrkit.video.signal import MATRIX_2020, to_ycbcr
+from hdrkit.video.signal import MATRIX_2020, Signal, to_ycbcr
 
 _FULL_WELL, _READ_VARIANCE = 8000, 2e-7  # The sensor's electrons at white, and its noise in the dark.
 _APERTURE = 8
 _DAY_OF_THE_SHOOT = datetime(2024, 5, 6, 10)
 _NITS = 200  # At 1 in a clip's scene.
+_SIZE, _SHAKE = (480, 720), (7, 9)  # Of the bracket, and the pixels that it moves down and across for each frame.
+_STEP, _SHORTEST = 8.0, 1 / 2000
+_BALLOON, _BALLOON_DRIFT, _PHONE_BALLOON, _PHONE_DRIFT = 0.36, 0.05, 0.2, 0.02  # Shares of the width, and for a frame.
+_CLIP_SIZE, _CLIP_FRAMES, _PAN = (360, 640), 30, 4
+_PHONE_SIZE, _PHONE_FRAMES = (180, 320), 15
+_SHOT_HEIGHT, _SHOT_WIDTH = 320, 480
+_ROOM_SECONDS, _HDRI_SECONDS, _HDRI_SEED = 1 / 30, 1 / 15, 5
+_HDRI_STOPS = ([3, 0, -3, -6, -9], [4, 1, -2])
+_HDR10 = Signal("pq", BT2020, MATRIX_2020, 10)
 
 Writer = Callable[..., None]  # Takes a path, and `overwrite`.
 
@@ -47,7 +56,7 @@ def write_jpeg(
 
 def _hdr10_planes(nits: np.ndarray) -> bytes:
     signal = nits_to_pq(cv2.transform(nits, np.linalg.inv(to_bt709(BT2020))))
-    luma, *chroma = cv2.split(cv2.transform(signal, to_ycbcr(MATRIX_2020)) * [876, 896, 896] + [64, 512, 512])
+    luma, *chroma = cv2.split(cv2.transform(signal, to_ycbcr(MATRIX_2020)) * _HDR10.span + _HDR10.zero)
     half = (luma.shape[1] + 1) // 2, (luma.shape[0] + 1) // 2
     planes = [luma, *(cv2.resize(plane, half, interpolation=cv2.INTER_AREA) for plane in chroma)]
     return b"".join(plane.round().astype("<u2").tobytes() for plane in planes)
@@ -76,9 +85,11 @@ def _frame(light: np.ndarray, seconds: float, time: datetime | None = None) -> W
 
 
 def _handheld_bracket() -> Iterator[tuple[str, Writer]]:
+    (height, width), (down, across) = _SIZE, _SHAKE
     for index, name in enumerate("abc"):
-        light = sunset(500, 740, 0.36 + 0.05 * index)[7 * index :, 9 * index :][:480, :720]
-        yield f"{name}.jpg", _frame(light * 8.0 ** (index - 1), 8.0**index / 2000)
+        scene = sunset(height + 3 * down, width + 3 * across, _BALLOON + _BALLOON_DRIFT * index)
+        light = scene[down * index :, across * index :][:height, :width]
+        yield f"{name}.jpg", _frame(light * _STEP ** (index - 1), _SHORTEST * _STEP**index)
 
 
 def _shoot(folder: str, runs: list[tuple[np.ndarray, list[int]]], seconds: float) -> Iterator[tuple[str, Writer]]:
@@ -89,27 +100,35 @@ def _shoot(folder: str, runs: list[tuple[np.ndarray, list[int]]], seconds: float
         yield f"{folder}/IMG_{number:04}.JPG", _frame(view * 2.0**stop, seconds * 2**stop, time)
 
 
-def _files() -> Iterator[tuple[str, Writer]]:
-    yield from _handheld_bracket()
-    yield "scene.hdr", partial(write_radiance, picture=Radiance(sunset()))
-    wide = sunset(360, 760)
-    yield "clip.mp4", partial(write_hdr10, frames=(_NITS * wide[:, 4 * index :][:, :640] for index in range(30)))
+def _card() -> Iterator[tuple[str, Writer]]:
+    """Two angles of a lounge, a single shot, and a bedroom."""
+    lounge = room(_SHOT_HEIGHT, _SHOT_HEIGHT + _SHOT_WIDTH, 1)
+    bedroom, hall = (room(_SHOT_HEIGHT, _SHOT_WIDTH, seed) for seed in (2, 3))
+    angles = [(lounge[:, :_SHOT_WIDTH], [-3, 0, 3]), (lounge[:, -_SHOT_WIDTH:], [1, -2, 4])]
+    return _shoot("card/DCIM/100", [*angles, (hall, [0]), (bedroom, [-4, -2, 0, 2, 4])], _ROOM_SECONDS)
 
-    lounge, bedroom = room(320, 800, 1), room(320, 480, 2)
-    rooms = [(lounge[:, :480], [-3, 0, 3]), (lounge[:, 320:], [1, -2, 4]), (room(320, 480, 3), [0])]
-    yield from _shoot("card/DCIM/100", [*rooms, (bedroom, [-4, -2, 0, 2, 4])], 1 / 30)
 
-    around = sunset(320, 960, seed=5)
-    yield from _shoot("hdri", [(around[:, 480:], [3, 0, -3, -6, -9]), (around[:, :480], [4, 1, -2])], 1 / 15)
+def _hdri() -> Iterator[tuple[str, Writer]]:
+    away, sunward = np.split(sunset(_SHOT_HEIGHT, 2 * _SHOT_WIDTH, seed=_HDRI_SEED), 2, 1)
+    return _shoot("hdri", list(zip((sunward, away), _HDRI_STOPS, strict=True)), _HDRI_SECONDS)
 
+
+def _clips() -> Iterator[tuple[str, Writer]]:
+    height, width = _CLIP_SIZE
+    wide = _NITS * sunset(height, width + _PAN * _CLIP_FRAMES)
+    yield "clip.mp4", partial(write_hdr10, frames=(wide[:, _PAN * step :][:, :width] for step in range(_CLIP_FRAMES)))
     for number, name in enumerate(("phone/IMG_0101.mp4", "phone/holiday/IMG_0102.mp4")):
-        still = sunset(180, 320, balloon=-1, seed=number)
-        yield name, partial(write_hdr10, frames=[_NITS * with_balloon(still, 0.2 + step / 50) for step in range(15)])
+        still = sunset(*_PHONE_SIZE, balloon=-1, seed=number)
+        frames = [_NITS * with_balloon(still, _PHONE_BALLOON + _PHONE_DRIFT * step) for step in range(_PHONE_FRAMES)]
+        yield name, partial(write_hdr10, frames=frames)
 
 
 def write_example(folder: Path, overwrite: bool = False) -> list[Path]:
     """A handheld bracket, an HDR scene and a clip; a property shoot's card, an HDRI's brackets and a phone's clips."""
-    writers = {folder / name: writer for name, writer in _files()}
+    scene: tuple[str, Writer] = "scene.hdr", partial(write_radiance, picture=Radiance(sunset()))
+    writers = {
+        folder / name: writer for name, writer in chain(_handheld_bracket(), [scene], _clips(), _card(), _hdri())
+    }
     for path in writers:
         make_folder(path.parent)
         check_target(path, [], overwrite)

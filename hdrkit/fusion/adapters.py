@@ -14,6 +14,7 @@ from hdrkit.io.sensor import developed, shared_saturation
 from hdrkit.io.strips import in_strips
 
 _COLOURLESS = 24  # The 8-bit code below which colour is not to be believed.
+_PALING, _CLIPPING = 0.25, 0.8  # Shares of a channel's white.
 
 
 def _kind(photo: Photo) -> str:
@@ -40,12 +41,20 @@ def without_shadow_colour(codes: np.ndarray) -> np.ndarray:
     return cv2.blendLinear(codes, grey, kept, 1 - kept)
 
 
-def _neutral_where_blown(light: np.ndarray, white: float) -> None:
-    """As green nears `white`, red and blue are brought down to it, or what is clipped would be magenta."""
-    places = light[..., 1] > FADING * white
+def _ramp(share: np.ndarray, start: float) -> np.ndarray:
+    return ((share - start) / (CLIPPED - start)).clip(0, 1)
+
+
+def _neutral_where_blown(light: np.ndarray, whites: np.ndarray) -> None:
+    """Takes a sensor's colours smoothly to green's white, given the level at which each channel clips."""
+    places = light[..., 1] > _PALING * whites[1]
     colours = light[places]
-    blown = ((colours[:, 1:2] / white - FADING) / (CLIPPED - FADING)).clip(0, 1)
-    light[places] = colours - blown * (colours - white).clip(0)
+    green, others = colours[:, 1:2], colours[:, ::2]
+    # Once blue has clipped, more green would turn a blue lamp cyan, unless red keeps up. So too the other way round.
+    opposite_clipped = _ramp(others / whites[::2], _CLIPPING)[:, ::-1]
+    others += opposite_clipped * _ramp(green / whites[1], _PALING) * (green - others).clip(0)
+    # Red and blue clip higher than green, which would leave magenta.
+    light[places] = colours - _ramp(green / whites[1], FADING) * (colours - whites[1]).clip(0)
 
 
 @dataclass
@@ -79,8 +88,9 @@ class Adapter:
     def to_bt709(self, merge: np.ndarray, white: float) -> np.ndarray:
         """In place. `white` is that of the darkest frame."""
         matrix = np.diag(1 / self.gains)
-        if self.reference.sensor:
-            in_strips(merge.shape, lambda rows: _neutral_where_blown(merge[rows], white))
+        if self.saturation is not None:
+            whites = (white * self.saturation * self.gains).astype(np.float32)
+            in_strips(merge.shape, lambda rows: _neutral_where_blown(merge[rows], whites))
             return developed(cv2.transform(merge, matrix, merge), self.reference, self.saturation)
         if self.reference.to_bt709 is not None:
             matrix = self.reference.to_bt709 @ matrix

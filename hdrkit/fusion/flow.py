@@ -13,6 +13,8 @@ _NOISE_FLOOR = 0.004  # Of the darker frame's white.
 # Lucas-Kanade steps.
 _STEADY_CELL, _FREE_CELL, _WINDOW = 8, 2, 2.0  # A window is a Gaussian of this many cells.
 _ERROR_FLOOR, _SLOPE_FLOOR, _DAMPING = 2e-4, 2e-3, 0.02
+_SCHARR_SCALE = 1 / 32
+_NEAR, _AROUND = (5, 5), (9, 9)  # The windows of texture and mismatch, and of local brightness.
 
 # The background's flow narrows through these windows, in cells, and tolerances, in pixels.
 _BACKGROUND_STEPS = ((16, 2.0), (8, 1.0), (4, 0.8), (3, 0.5))
@@ -21,7 +23,9 @@ _FREE_RATIO, _FREE_MARGIN = 1.25, 0.002  # By how much the free flow must match 
 _COST_WINDOW = 3
 _PLAIN = 0.004
 _SHADOWS = 0.6  # Of the range that two frames are compared over.
-_TORN = 0.5  # Pixels of flow for each pixel.
+_TORN, _STRAIN_WINDOW = 0.5, (7, 7)  # Pixels of flow for each pixel.
+_BLOWN, _LEAST_SHOWN = 0.99, 0.3
+_SEARCH_STRIDE, _SEARCH_STEPS, _SEARCH_REFINEMENTS = 4, 16, 3
 
 
 def pixel_grid(height: int, width: int, top: int = 0, left: int = 0) -> np.ndarray:
@@ -49,15 +53,15 @@ def _comparable(proxy: np.ndarray, white: float, black: float) -> np.ndarray:
 
 def _refined(target: np.ndarray, frame: np.ndarray, positions: np.ndarray, cell: int, rounds: int) -> np.ndarray:
     """Lucas-Kanade steps, blind to what does not match and to local brightness."""
-    dx, dy = cv2.Scharr(target, -1, 1, 0, scale=1 / 32), cv2.Scharr(target, -1, 0, 1, scale=1 / 32)
+    dx, dy = cv2.Scharr(target, -1, 1, 0, scale=_SCHARR_SCALE), cv2.Scharr(target, -1, 0, 1, scale=_SCHARR_SCALE)
     slope = dx * dx + dy * dy
-    allowance = cv2.blur(slope, (5, 5)) / 2 + _ERROR_FLOOR
+    allowance = cv2.blur(slope, _NEAR) / 2 + _ERROR_FLOOR
     damping = _DAMPING / (cell * _WINDOW)
     for _ in range(rounds):
         error = sample(frame, positions) - target
-        weight = inside(positions) / (1 + np.square(cv2.blur(error * error, (5, 5)) / allowance))
+        weight = inside(positions) / (1 + np.square(cv2.blur(error * error, _NEAR) / allowance))
         weight /= slope + _SLOPE_FLOOR
-        error -= cv2.blur(error * weight, (9, 9)) / (cv2.blur(weight, (9, 9)) + 1e-6)
+        error -= cv2.blur(error * weight, _AROUND) / (cv2.blur(weight, _AROUND) + 1e-6)
         wx, wy = weight * dx, weight * dy
         products = (wx * dx, wx * dy, wy * dy, wx * error, wy * error)
         xx, xy, yy, xe, ye = (cv2.GaussianBlur(pooled(product, cell), (0, 0), _WINDOW) for product in products)
@@ -67,9 +71,13 @@ def _refined(target: np.ndarray, frame: np.ndarray, positions: np.ndarray, cell:
     return positions
 
 
+def _texture(picture: np.ndarray) -> np.ndarray:
+    return np.abs(picture - cv2.blur(picture, _NEAR))
+
+
 def _background(target: np.ndarray, flow: np.ndarray) -> np.ndarray:
     """The smooth part of a flow: what most textured places agree on, carried across figures and blank areas."""
-    texture = pooled(np.abs(target - cv2.blur(target, (5, 5))), _STEADY_CELL)
+    texture = pooled(_texture(target), _STEADY_CELL)
     texture, coarse = texture / (texture + _FAINT_TEXTURE), pooled(flow, _STEADY_CELL)
     smooth = np.zeros_like(coarse)
     for sigma, tolerance in _BACKGROUND_STEPS:
@@ -83,26 +91,26 @@ def _background(target: np.ndarray, flow: np.ndarray) -> np.ndarray:
 def _searched(target: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """The flow by dense inverse search (Kroeger et al., 2016)."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    search.setPatchStride(4)
-    search.setGradientDescentIterations(16)
-    search.setVariationalRefinementIterations(3)
+    search.setPatchStride(_SEARCH_STRIDE)
+    search.setGradientDescentIterations(_SEARCH_STEPS)
+    search.setVariationalRefinementIterations(_SEARCH_REFINEMENTS)
     return search.calc(*(cv2.convertScaleAbs(x, alpha=255) for x in (target, frame)), None)  # type: ignore[call-overload]
 
 
 def _better_of(steady: np.ndarray, free: np.ndarray, target: np.ndarray, frame: np.ndarray) -> np.ndarray:
     """The free flow must earn its place, and cannot where the target is blown: there it would smear the highlight."""
-    shown = cv2.blur((target < 0.99).astype(np.float32), (3, 3))
+    shown = cv2.blur((target < _BLOWN).astype(np.float32), (3, 3))
     cost_steady, cost_free = (
         cv2.GaussianBlur(np.abs(sample(frame, x) - target) * shown, (0, 0), _COST_WINDOW) for x in (steady, free)
     )
     # Where the frame hides what the target shows, the free flow tears, to fetch something alike from elsewhere.
-    strain = cv2.blur(np.add(*map(np.abs, np.gradient(free - steady, axis=(0, 1)))), (7, 7))
+    strain = cv2.blur(np.add(*map(np.abs, np.gradient(free - steady, axis=(0, 1)))), _STRAIN_WINDOW)
     # In shadows that matters less than following a body that bends.
     torn = (strain[..., 0] + strain[..., 1] > _TORN) & (target > _SHADOWS)
     # In a smooth glow it would slide along the slope, to make up for a response that is not exact.
-    plain = cv2.blur(np.abs(target - cv2.blur(target, (5, 5))), (9, 9)) < _PLAIN
-    better = ~(torn | plain) & (cost_free * _FREE_RATIO + _FREE_MARGIN < cost_steady) & (shown > 0.3)
-    return cv2.copyTo(free, cv2.medianBlur(better.astype(np.uint8), 5), steady)
+    plain = cv2.blur(_texture(target), _AROUND) < _PLAIN
+    better = ~(torn | plain) & (cost_free * _FREE_RATIO + _FREE_MARGIN < cost_steady) & (shown > _LEAST_SHOWN)
+    return cv2.copyTo(free, cv2.medianBlur(better.astype(np.uint8), _NEAR[0]), steady)
 
 
 def align(merge: np.ndarray, frame: np.ndarray, exposure: float, homography: np.ndarray) -> np.ndarray:

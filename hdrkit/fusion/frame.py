@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from hdrkit.runtime.threads import strips
+from hdrkit.runtime.threads import parallel_map, strips
 
 CLIPPED = 0.95  # Light above this share of a frame's white may have clipped.
 FADING = 0.6  # A frame counts less from here up to CLIPPED, as cameras bend colours near their white.
@@ -87,7 +87,7 @@ class Frame:
             return cv2.merge([*means, self.planes(highest(codes, factor)).max(0)])
 
         height, width = self.codes.shape[:2]
-        return np.concatenate([band(rows) for rows in strips(height // factor * factor, width, factor)])
+        return np.concatenate(parallel_map(band, strips(height // factor * factor, width, factor)))
 
     def warped(self, positions: np.ndarray) -> np.ndarray:
         """As `planes`, of the light at (x, y) `positions`. OpenCV resamples no picture over 32767 pixels a side."""

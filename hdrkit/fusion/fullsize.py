@@ -40,6 +40,10 @@ def positions_of(flow: np.ndarray, tile: Tile, factor: int) -> np.ndarray:
     return pixel_grid(*tile.shape, tile.rows.start, tile.columns.start) + _enlarged(flow, tile, factor)
 
 
+def _peak(light: np.ndarray) -> np.ndarray:
+    return cv2.max(cv2.max(light[0], light[1]), light[2])[None]
+
+
 def _counts(layer: Layer, tile: Tile, factor: int) -> bool:
     return layer.influence[0][tile.on_proxy(factor)].max() > _NEGLIGIBLE
 
@@ -47,12 +51,12 @@ def _counts(layer: Layer, tile: Tile, factor: int) -> bool:
 def _merged(recipe: Recipe, tile: Tile, network: Network) -> np.ndarray:
     factor = recipe.factor
     light = recipe.reference.planes(recipe.reference.codes[tile])
-    merge, usable = run_one(network, "begin", light, light.max(0)[None], enlarged(recipe.highlight, tile, factor))
+    merge, usable = run_one(network, "begin", light, _peak(light), enlarged(recipe.highlight, tile, factor))
     for layer in recipe.layers:
         if _counts(layer, tile, factor):
             light = layer.frame.warped(positions_of(layer.flow, tile, factor))
             maps = (enlarged(x, tile, factor) for x in (layer.gain, layer.odds, layer.tolerance))
-            merge, usable, _ = run_one(network, "add", merge, usable, light, light.max(0)[None], *maps, layer.place)
+            merge, usable, _ = run_one(network, "add", merge, usable, light, _peak(light), *maps, layer.place)
     return merge
 
 

@@ -10,6 +10,7 @@ _BLACK, _DIM, _LIT, _WHITE = 2, 10, 40, 248  # 8-bit codes.
 _LEAST_RANKS = 0.05
 
 _FEATURES, _FEWEST_MATCHES, _SURE_MATCHES = 900, 12, 100
+_LEVELS, _LEVEL_SCALE, _BORDER, _LEAST_CONTRAST = 3, 1.3, 16, 12
 _FARTHEST_MATCH = 0.3  # Of the longer side.
 _INLIER_PIXELS = 2.0
 _PERSPECTIVE_AREA = 0.3  # The share of the frame that matches must span to fix a perspective.
@@ -32,7 +33,7 @@ def _matched(dark: np.ndarray, bright: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def _matching_points(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """(matches, 2 frames, x and y)."""
-    orb = cv2.ORB.create(_FEATURES, scaleFactor=1.3, nlevels=3, edgeThreshold=16, fastThreshold=12)
+    orb = cv2.ORB.create(_FEATURES, _LEVEL_SCALE, _LEVELS, _BORDER, fastThreshold=_LEAST_CONTRAST)
     (points_s, codes_s), (points_t, codes_t) = (orb.detectAndCompute(frame, None) for frame in (source, target))
     if min(len(points_s), len(points_t)) < _FEWEST_MATCHES:
         return np.empty((0, 2, 2), np.float32)

@@ -28,9 +28,18 @@ _ONE_COLOUR = 0.05  # Log colours that vary less than this say nothing of vividn
 _ROUNDS = 4
 
 
-def _reliability(light: np.ndarray, peak: np.ndarray) -> np.ndarray:
+def _clear_of_black(light: np.ndarray) -> np.ndarray:
     level = np.square(np.square(light.mean(2).clip(0) / _DIM))
-    return level / (level + 1) * ((FADING - peak) / _FADE + 0.5).clip(0, 1)
+    return level / (level + 1)
+
+
+def _unclipped_means(merge: np.ndarray, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's light in the two pictures, over the pixels that are far from white in both, and their share."""
+    peak = cv2.dilate(np.maximum(merge[..., 3], frame[..., 3]), np.ones((3, 3), np.uint8))
+    usable = ((FADING - peak) / _FADE + 0.5).clip(0, 1)
+    share, mask = pooled(usable, _CELL), cv2.merge([usable] * 4)
+    wanted, own = (pooled(x * mask, _CELL)[..., :3] / (share[..., None] + _FLOOR) for x in (merge, frame))
+    return wanted, own, share
 
 
 def _colour(logs: np.ndarray) -> np.ndarray:
@@ -60,10 +69,8 @@ def _drift_and_vividness(ratios: np.ndarray, colours: np.ndarray, weight: np.nda
 
 def levelling_gain(merge: np.ndarray, frame: np.ndarray, exposure: float, seen: np.ndarray) -> np.ndarray:
     """(height, width, 3) gains for the aligned proxy `frame`, whose `exposure` is relative to the proxy `merge`."""
-    wanted, own = pooled(merge, _CELL)[..., :3], pooled(frame, _CELL)[..., :3]
-    window = np.ones((_CELL + 1, _CELL + 1), np.uint8)
-    peaks = (pooled(cv2.dilate(np.ascontiguousarray(x[..., 3]), window), _CELL) for x in (merge, frame))
-    weight = _reliability(wanted, next(peaks)) * _reliability(own, next(peaks)) * pooled(seen, _CELL) ** 4
+    wanted, own, share = _unclipped_means(merge, frame)
+    weight = _clear_of_black(wanted) * _clear_of_black(own) * share * pooled(seen, _CELL) ** 4
     toe = _FAINT_CHANNEL * brightest_channel(wanted).clip(0)[..., None] + _FLOOR
     logs = [np.log(x.clip(0) + toe, dtype=np.float32) for x in (wanted, own / exposure)]
     ratios, colours = logs[0] - logs[1], _colour(logs[0] + logs[1]) / 2

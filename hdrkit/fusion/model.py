@@ -21,6 +21,7 @@ _OUTPUTS = {"trust": 3, "offset": 3, "by_edge": 3, "by_tint": 1, "tolerance": 2,
 # What one unit of an output changes the logarithm of its quantity by.
 _TRUST_GAIN, _OFFSET_GAIN, _TOLERANCE_GAIN = 3.0, 0.2, 2.0
 _LOG_ODDS, _LOG_CHANGE = (-30.0, 9.0), (-5.0, 5.0)
+_STILL_TOLERANCE = 10.0  # How much more one pixel may differ, where all around it is still.
 _OFFSET_REACH = 4  # Pixels of the proxy.
 _LARGEST_FACTOR = 7.0  # That training has shown.
 _FACTS = 3  # For the refiner: see `GuidedFusion.refine`.
@@ -125,7 +126,7 @@ class GuidedFusion(FusionModel):
         colour, plane = (lambda: picture(3)), (lambda: picture(1))
         numbers = [Input(torch.tensor([row])) for row in ([0.25, 1, 4], [1.0, 2], [1.0])]
         return {
-            "weigh": [picture(3, 6), picture(6), picture(2, 3), *numbers],
+            "weigh": [picture(3, 6), picture(6), picture(2, 4), *numbers],
             "begin": [colour(), plane(), colour()],
             "add": [colour(), plane(), colour(), plane(), colour(), plane(), plane(), Input(torch.ones(1, 3))],
             "prepare": [colour(), colour(), plane(), Input(torch.ones(1, _FACTS))],
@@ -164,7 +165,9 @@ class GuidedFusion(FusionModel):
         return torch.cat(channels, 2)
 
     @staticmethod
-    def _correction(merge: Tensor, usable: Tensor, radiance: Tensor, outputs: dict[str, Tensor]) -> Tensor:
+    def _correction(
+        merge: Tensor, usable: Tensor, radiance: Tensor, bent: Tensor, outputs: dict[str, Tensor]
+    ) -> Tensor:
         # Scaling the merge's own fine detail is an easy way to denoise it and to restore subsampled colour.
         logs = _log(merge)
         detail = logs - blurred(logs)
@@ -172,9 +175,9 @@ class GuidedFusion(FusionModel):
         # An offset may mend detail, but never shifts the level or the tint of an area.
         offset = outputs["offset"] - _box_mean(outputs["offset"], _OFFSET_REACH)
         change = _OFFSET_GAIN * offset + outputs["by_edge"] * edge + outputs["by_tint"] * (detail - edge)
-        # Under coloured light one channel clips, and the middle still holds the others best.
+        # Under coloured light one channel clips, and the middle still holds the others best, unless it is bent.
         middle = radiance[:, 1]
-        to_middle = outputs["to_middle"] * blend.unclipped(middle) * (_log(middle) - logs).tanh()
+        to_middle = outputs["to_middle"] * (1 - bent) * blend.unclipped(middle) * (_log(middle) - logs).tanh()
         # What no frame shows, and what all show as black, is left as it is.
         not_black = (blurred(radiance.amax(1).amax(1, keepdim=True)) * (10 / TOE)).clamp(0, 1)
         change = not_black * ((10 * usable).clamp_max(1) * change + to_middle).clamp(*_LOG_CHANGE)
@@ -193,18 +196,19 @@ class GuidedFusion(FusionModel):
     ) -> tuple[Tensor, ...]:
         """The fields of a `Weighing`, from a batch of `Triple`."""
         radiance, peak, _, seen = planes.split([3, 1, 1, 1], 2)
-        start = prior(planes, highlights, exposures, factor)
-        predicted = self.predict(self._inputs(planes, exposures, factor, preferences[:, :, 2], start))
+        start, (_, _, still, bent) = prior(planes, highlights, exposures, factor), preferences.unbind(2)
+        predicted = self.predict(self._inputs(planes, exposures, factor, still, start))
         outputs = dict(zip(_OUTPUTS, predicted.split(list(_OUTPUTS.values()), 1), strict=True))
         trust = _TRUST_GAIN * (outputs["trust"][:, ::2] - outputs["trust"][:, 1:2])
         odds = (start.log_odds + trust).clamp(*_LOG_ODDS).exp() * seen[:, ::2, 0]
-        tolerance = start.tolerance * (_TOLERANCE_GAIN * outputs["tolerance"]).clamp(*_LOG_CHANGE).exp()
-        odds, tolerance = preferred(odds, tolerance, peak[:, 1], preferences, exposures, widenings)
+        leniency = (_TOLERANCE_GAIN * outputs["tolerance"]).clamp(*_LOG_CHANGE).exp()
+        tolerance = start.tolerance * (leniency + _STILL_TOLERANCE * still * still)
+        odds = preferred(odds, peak[:, 1], preferences, exposures, widenings)
         # The fill is not learned: a network draws what hides a highlight into it, and a seam around it.
         highlight = start.log_highlight.exp().minimum(1 / exposures[:, :1, None, None])
         weighing = Weighing(odds, tolerance, highlight, highlight)
         merge, usable, _ = merged_triple(radiance, peak, places(exposures, widenings), weighing)
-        return odds, tolerance, highlight, self._correction(merge, usable, radiance, outputs)
+        return odds, tolerance, highlight, self._correction(merge, usable, radiance, bent[:, :1], outputs)
 
     @staticmethod
     def prepare(merge: Tensor, correction: Tensor, variance: Tensor, facts: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,7 +11,8 @@ from hdrkit.fusion.bracket import Bracket
 from hdrkit.fusion.proxy import Layer
 
 _STRIDE = 8
-_BETTER = (1.0, 1.15)  # How many times as well exposed as the reference the best frame is, for its say to begin and be full.
+# By how much the best frame's exposedness exceeds the reference's, for others to begin to count, and to count fully.
+_BETTER = (0.03, 0.08)
 _SELECTIVITY = 8  # Frames count by this power of their exposedness.
 _UNNOTICED = 0.02  # In the logarithm of a channel.
 
@@ -28,7 +29,7 @@ def adopted_neutral(bracket: Bracket, layers: list[Layer]) -> tuple[float, float
         return None
     weights = np.array(bracket.exposedness) ** _SELECTIVITY
     by_frame = {id(frame): weight for frame, weight in zip(bracket.frames, weights / weights.sum(), strict=True)}
-    say = np.interp(max(bracket.exposedness) / bracket.exposedness[bracket.reference], _BETTER, (0, 1))
+    say = np.interp(max(bracket.exposedness) - bracket.exposedness[bracket.reference], _BETTER, (0, 1))
     drift = say * np.sum([by_frame[id(layer.frame)] * _drift(layer) for layer in layers], 0)
     if np.abs(drift).max() < _UNNOTICED:
         return None

@@ -35,7 +35,7 @@ def drawn(bracket: Bracket, network: Network) -> np.ndarray:
     for inner in covering(shape, _SIDE, _MULTIPLE):
         tile = inner.grown(_MARGIN, shape)
         light = np.stack([frame.planes(frame.codes[tile]) for frame in frames])
-        [planes] = run_one(network, "draw", light, exposures, all_cores=True)
+        [planes] = run_one(network, "draw", light, exposures)
         weight = np.outer(*map(_fade, tile.shape))[..., None]
         radiance[tile] += weight * planes.transpose(1, 2, 0)
         total[tile] += weight

@@ -24,6 +24,7 @@ _FLAT = 0.04  # Contrast, in log light, that tells nothing of movement.
 _SIMILARITY, _LEVEL_GAP = (0.45, 0.75), (0.25, 0.12)
 _COLOUR_GAP, _DETAIL_GAP = (0.14, 0.07), (0.2, 0.1)
 _SHARPER, _DETAIL_WINDOW = (1.15, 1.5), (61, 61)  # Of the energy of the finest detail, against the middle's.
+_SHARPENING, _NEAR = 0.6, (3, 3)  # What a mean may gain, as a share of what the peaks have gained over it.
 _NO_DETAIL = 1e-5
 _BENT = (0.03, 0.06)  # In log light.
 _NOISE_SLACK = 0.7  # Deviations.
@@ -42,6 +43,7 @@ class Preference(NamedTuple):
     least: np.ndarray
     scale: np.ndarray
     still: np.ndarray  # 1 where nothing has moved.
+    bent: np.ndarray  # 1 where the brighter of the two frames is far from true, though it has not clipped.
 
 
 def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
@@ -81,6 +83,15 @@ def _sharper(middle: np.ndarray, side: np.ndarray, weight: np.ndarray) -> np.nda
     return _ramp(own / (wanted + _NO_DETAIL), _SHARPER)
 
 
+def _sharpening_gain(middle: Middle, side: Side, difference: np.ndarray) -> np.ndarray:
+    """How much of a `difference` in log light may come from a camera's sharpening, which brightens fine texture."""
+    own, wanted = (
+        cv2.log((x[..., 3] + _TOE).clip(_TOE) / (brightest_channel(x) + _TOE).clip(_TOE))
+        for x in (side.proxy, middle.proxy)
+    )
+    return cv2.blur(difference, _NEAR).clip(0, _SHARPENING * cv2.blur(own - wanted, _NEAR).clip(0))
+
+
 def widening(side: Side, outer: bool) -> float:
     """How many times wider than its own a frame's step counts as. Frames of equal exposure stay equal."""
     ratio = max(side.exposure, 1 / side.exposure)
@@ -88,32 +99,33 @@ def widening(side: Side, outer: bool) -> float:
 
 
 def _darker(middle: Middle, side: Side, outer: bool) -> Preference:
-    bend = shoulder_bend(middle, side)
+    doubt = doubt_of(bend := shoulder_bend(middle, side))
     # In a blown middle nothing shows whether it is still, and the network decides.
     still = _stillness(*_logs(middle, side), bend) * side.seen * _ramp(bend, _BENT) * (middle.proxy[..., 3] < CLIPPED)
-    least = side.exposure * np.maximum(doubt_of(bend) * still**2, shows_highlight(middle, side))
+    least = side.exposure * np.maximum(doubt * still**2, shows_highlight(middle, side))
     # A frame that is black there has nothing to say of a highlight.
     clarity = brightest_channel(side.levelled(side.proxy)) / np.sqrt(side.variance)
     scale = _ramp(clarity, _CLARITY) ** 2 / widening(side, outer)
     # A much darker frame has only highlights to add. Its blacks, scaled up so far, would tint the shadows.
     if outer or side.exposure < _WIDE_STEP:
         scale *= _ramp(cv2.dilate(np.ascontiguousarray(middle.proxy[..., 3]), np.ones((3, 3), np.uint8)), _HIGHLIGHTS)
-    return Preference(least, scale, still)
+    return Preference(least, scale, still, 1 - 1 / doubt)
 
 
 def _brighter(middle: Middle, side: Side, outer: bool) -> Preference:
-    logs = _logs(middle, side)
-    noise = _noise(middle, logs[0])
-    still = _stillness(*logs, noise * (_NOISE_SLACK + _BLACK_SLACK * noise)) * side.seen
-    scale = 1 / doubt_of(shoulder_bend(middle, side))
+    wanted, own, colour_gap = _logs(middle, side)
+    own = own - _sharpening_gain(middle, side, own - wanted)
+    noise = _noise(middle, wanted)
+    still = _stillness(wanted, own, colour_gap, noise * (_NOISE_SLACK + _BLACK_SLACK * noise)) * side.seen
+    scale = faithful = 1 / doubt_of(shoulder_bend(middle, side))
     if outer:
         # Enlarged, a jump in the flow sweeps over all that lies between its two ends, and draws a line.
         spans = cv2.morphologyEx(side.positions, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-        scale *= np.maximum(spans[..., 0], spans[..., 1]) < _JUMP
+        scale = scale * (np.maximum(spans[..., 0], spans[..., 1]) < _JUMP)
     else:
         unclipped = cv2.erode((side.proxy[..., 3] < CLIPPED).astype(np.uint8), np.ones(_WINDOW, np.uint8))
-        still *= _sharper(*logs[:2], still * unclipped)
-    return Preference(side.exposure * widening(side, outer) * still**2, scale, still)
+        still *= _sharper(wanted, own, still * unclipped)
+    return Preference(side.exposure * widening(side, outer) * still**2, scale, still, 1 - faithful)
 
 
 def preference(middle: Middle, side: Side, outer: bool) -> Preference:

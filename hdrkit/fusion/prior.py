@@ -17,9 +17,9 @@ _MOST_ODDS = 5.0  # The logarithm of the most that noise alone can favour a fram
 _UNSEEN = 30.0
 _PIXEL_DEVIATIONS, _PIXEL_CONTRAST = 5.0, 0.4  # What one pixel may differ by: noise, and a share of the light nearby.
 _DIMMEST_CHANNEL = 0.05
-_COLOUR_DOUBT = 1.0  # Against the channels that have not clipped, which count 1 each.
+_COLOUR_DOUBT = 0.3  # Against the channels that have not clipped, which count 1 each.
+_NEARLY_BLOWN = (0.65, 0.8)
 _BELIEVED = (0.3, 1.5)  # Odds against the fill, between which a highlight comes to be taken whole.
-_STILL_TOLERANCE = 10.0  # How much more one pixel may differ, where all around it is still.
 
 
 class Prior(NamedTuple):
@@ -39,6 +39,15 @@ def blurred(x: Tensor) -> Tensor:
     return F.conv2d(F.pad(x, (1, 1, 1, 1), mode="replicate"), kernel, groups=x.shape[1])
 
 
+def _ramp(x: Tensor, ends: tuple[float, float]) -> Tensor:
+    return ((x - ends[0]) / (ends[1] - ends[0])).clamp(0, 1)
+
+
+def _mixed(start: Tensor, end: Tensor, share: Tensor) -> Tensor:
+    """torch's own exports as a choice between two formulas, which is slow."""
+    return start + share * (end - start)
+
+
 def _mismatch(radiance: Tensor, alike: Tensor, exposures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each side against the middle, over the range that both hold: the difference, its square, and the level."""
     short, middle, long = radiance.unbind(1)
@@ -50,7 +59,7 @@ def _mismatch(radiance: Tensor, alike: Tensor, exposures: Tensor) -> tuple[Tenso
     least = LEAST_BLOWN * middle.relu() / short.amax(1, keepdim=True).clamp_min(1)
     lacking = 3 * darker[:, 0] * (least.sqrt() - short.relu().sqrt()).relu().square()
     where_blown = lacking + mismatch[:, 0].relu().square()
-    short_error = mismatch[:, 0].square().lerp(where_blown, blown(middle.amax(1, keepdim=True)))
+    short_error = _mixed(mismatch[:, 0].square(), where_blown, blown(middle.amax(1, keepdim=True)))
     errors = torch.stack([short_error, mismatch[:, 1].square()], 1).mean(2)
     return mismatch, errors, wanted.mean(2)
 
@@ -61,8 +70,12 @@ def _levelled_highlight(log_highlight: Tensor, middle: Tensor) -> Tensor:
     gaps = middle.clamp_min(_DIMMEST_CHANNEL).log() - log_highlight
     level = ((1 - clipped) * gaps).sum(1, keepdim=True) / (3 + _COLOUR_DOUBT - clipped.sum(1, keepdim=True))
     # The clipped ones say that it is no lower than they are.
-    least = gaps.lerp(level.expand_as(gaps), 1 - clipped).amax(1, keepdim=True)
-    return log_highlight + level.maximum(least) * clipped.amax(1, keepdim=True)
+    least = _mixed(level, gaps, clipped).amax(1, keepdim=True)
+    # Where only noise lifts a pixel to white, the same holds. Not so on the edge of something that is wholly blown.
+    nearly = _ramp(middle.amax(1, keepdim=True), _NEARLY_BLOWN) * (
+        1 - F.max_pool2d(clipped.amin(1, keepdim=True), 3, 1, 1)
+    )
+    return log_highlight + level.maximum(least) * clipped.amax(1, keepdim=True).maximum(nearly)
 
 
 def prior(planes: Tensor, highlights: Tensor, exposures: Tensor, factor: Tensor) -> Prior:
@@ -86,14 +99,12 @@ def prior(planes: Tensor, highlights: Tensor, exposures: Tensor, factor: Tensor)
     return Prior(mismatch, doubt, log_odds, tolerance, _levelled_highlight(log_highlight, radiance[:, 1]))
 
 
-def preferred(
-    odds: Tensor, tolerance: Tensor, middle_peak: Tensor, preferences: Tensor, exposures: Tensor, widenings: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Both sides' odds and tolerance under their `Preference`."""
-    (short, long), (least, scale, still) = odds.split(1, 1), preferences.unbind(2)
+def preferred(odds: Tensor, middle_peak: Tensor, preferences: Tensor, exposures: Tensor, widenings: Tensor) -> Tensor:
+    """Both sides' odds under their `Preference`."""
+    (short, long), (least, scale, _, _) = odds.split(1, 1), preferences.unbind(2)
     step, wider = exposures[:, :1, None, None], widenings[:, 1:, None, None]
     # A highlight that the network mostly believes is taken whole, as any share of a smooth fill would dull it.
-    believed = ((short / (FALLBACK * step) - _BELIEVED[0]) / (_BELIEVED[1] - _BELIEVED[0])).clamp(0, 1)
+    believed = _ramp(short / (FALLBACK * step), _BELIEVED)
     short = short.maximum(step * believed.square() * (middle_peak >= CLIPPED))
     long = long * (1 + (wider - 1) * long.clamp_max(1).square())
-    return torch.cat([short, long], 1).maximum(least) * scale, tolerance * (1 + _STILL_TOLERANCE * still)
+    return torch.cat([short, long], 1).maximum(least) * scale

@@ -24,6 +24,7 @@ _BEND = 0.03 * (1 + 3 * _KNOTS[1:-1] ** 4 + 2 * (1 - _KNOTS[1:-1]) ** 8)
 _SLOPE, _GAMMA_SPREAD, _LOOSE, _EXACT = 0.5, 0.5, 10.0, 1e-5
 _USUAL_LOG_STEP = 2.0
 _ODD_ROW = 0.15  # In the logarithm of the codes' ratio.
+_LEAST_ERROR, _ROUNDING, _SAMPLING, _SHOULDER, _SHOULDER_ERROR = 0.006, 0.002, 0.1, 0.9, 0.2
 _ROUNDS = 8
 
 
@@ -74,7 +75,7 @@ def _log_basis(codes: np.ndarray) -> np.ndarray:
 def _row_errors(matches: list[np.ndarray]) -> np.ndarray:
     """In log light: a floor, the rounding of low codes, the sampling of few pixels, and the bend near white."""
     dark, bright, count = np.concatenate(matches).T
-    return 0.006 + 0.002 / dark + 0.1 / np.sqrt(count) + 0.2 * (bright - 0.9).clip(0)
+    return _LEAST_ERROR + _ROUNDING / dark + _SAMPLING / np.sqrt(count) + _SHOULDER_ERROR * (bright - _SHOULDER).clip(0)
 
 
 def _solved(data: np.ndarray, matches: list[np.ndarray], beliefs: list[Belief]) -> np.ndarray:

@@ -40,6 +40,6 @@ def covering(shape: tuple[int, ...], side: int, multiple: int) -> list[Tile]:
     return [Tile(rows, columns) for rows in spans(shape[0]) for columns in spans(shape[1])]
 
 
-def run_one(network: Network, stage: str, *arrays: np.ndarray, all_cores: bool = False) -> list[np.ndarray]:
+def run_one(network: Network, stage: str, *arrays: np.ndarray) -> list[np.ndarray]:
     """A stage's results for arrays that have no batch axis."""
-    return [x[0] for x in network.run(stage, *(x[None] for x in arrays), all_cores=all_cores)]
+    return [x[0] for x in network.run(stage, *(x[None] for x in arrays))]

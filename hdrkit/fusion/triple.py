@@ -21,7 +21,7 @@ class Triple(NamedTuple):
     planes: np.ndarray  # (3 frames, 6, height, width): radiance, the frame's own peak, variance, seen.
     # (6, height, width): the logarithm of what may lie behind the middle's blown parts, and the short frame's `alike`.
     highlights: np.ndarray
-    preferences: np.ndarray  # (2 sides, 3, height, width): the fields of each `Preference`.
+    preferences: np.ndarray  # (2 sides, 4, height, width): the fields of each `Preference`.
     exposures: np.ndarray  # (3,)
     widenings: np.ndarray  # (2,)
     factor: np.ndarray  # (1,): how many times smaller than the frames the planes are.
@@ -39,7 +39,7 @@ def _highlight(middle: Middle, short: Side | None) -> np.ndarray:
 def pack(short: Side | None, middle: Middle, long: Side | None, factor: int, outer: bool = False) -> Triple:
     """A missing frame is the middle again, unseen. Frames are `outer` if they are not next to the reference."""
     shape = middle.variance.shape
-    planes, preferences = np.empty((3, 6, *shape), np.float32), np.zeros((2, 3, *shape), np.float32)
+    planes, preferences = np.empty((3, 6, *shape), np.float32), np.zeros((2, 4, *shape), np.float32)
     planes[:, :4], planes[:, 4], planes[:, 5] = middle.proxy.transpose(2, 0, 1), middle.variance, 0
     planes[1, 5] = 1
     exposures, widenings = np.ones(3, np.float32), np.ones(2, np.float32)

@@ -5,6 +5,9 @@ import numpy as np
 
 from hdrkit.color.transfer import MU
 
+_WINDOW, _SIGMA, _C1, _C2 = 11, 1.5, 0.01**2, 0.03**2  # SSIM's.
+_INNER = slice(_WINDOW // 2, -(_WINDOW // 2))
+
 
 def mu_law(linear: np.ndarray) -> np.ndarray:
     """Equation 6 of the TransU-Fusion paper."""
@@ -20,14 +23,12 @@ def ssim(a: np.ndarray, b: np.ndarray) -> float:
     """Wang et al. (2004), with their 11 px Gaussian window, averaged over channels."""
 
     def mean(x: np.ndarray) -> np.ndarray:
-        return cv2.GaussianBlur(x, (11, 11), 1.5)[5:-5, 5:-5]
+        return cv2.GaussianBlur(x, (_WINDOW, _WINDOW), _SIGMA)[_INNER, _INNER]
 
     mean_a, mean_b = mean(a), mean(b)
     product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
     covariance, variances = mean(a * b) - product, mean(a * a + b * b) - squares
-    return float(
-        np.mean((2 * product + 0.01**2) * (2 * covariance + 0.03**2) / ((squares + 0.01**2) * (variances + 0.03**2)))
-    )
+    return float(np.mean((2 * product + _C1) * (2 * covariance + _C2) / ((squares + _C1) * (variances + _C2))))
 
 
 def relative_warping_error(before: np.ndarray, after: np.ndarray, flow: np.ndarray) -> float:

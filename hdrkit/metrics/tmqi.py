@@ -10,7 +10,11 @@ from hdrkit.metrics.windows import gaussian, joint_moments
 
 SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 NATURAL_MEAN, NATURAL_SPREAD = 115.94, 27.99
-NATURAL_CONTRAST = 64.29 * 3.4 / 12.5  # The mode of the index's beta distribution, in 8-bit codes.
+_CONTRAST_SCALE, _BETA = 64.29, (3.4, 9.1)  # Contrast in 8-bit codes has a beta distribution with these exponents.
+_USUAL_CONTRAST = _BETA[0] / sum(_BETA)
+_FIDELITY_WEIGHT, _FIDELITY_POWER, _NATURALNESS_POWER = 0.8012, 0.3046, 0.7088
+_STRENGTH_FLOOR, _STRUCTURE_FLOOR = 0.01, 10  # The paper's C1 and C2.
+_HDR_RANGE, _FINEST_CYCLES, _WINDOW_SIGMA = 2**32 - 1, 16, 1.5
 _WINDOW, _STRIP_PIXELS = 11, 200_000
 SMALLEST_SIDE = _WINDOW * 2 ** (len(SCALE_WEIGHTS) - 1)
 
@@ -21,11 +25,11 @@ def _halved(x: Tensor) -> Tensor:
 
 def _likeness(hdr: Tensor, ldr: Tensor, visible: float, stride: int) -> Tensor:
     """Of each window, in which a deviation of `visible` is just seen."""
-    *_, var_h, var_l, covariance = joint_moments(hdr, ldr, gaussian(_WINDOW, 1.5), stride)
+    *_, var_h, var_l, covariance = joint_moments(hdr, ldr, gaussian(_WINDOW, _WINDOW_SIGMA), stride)
     std_h, std_l = var_h.sqrt(), (var_l + 1e-6).sqrt()
     seen_h, seen_l = (torch.special.ndtr(3 * (std / visible - 1)) for std in (std_h, std_l))
-    strength = (2 * seen_h * seen_l + 0.01) / (seen_h**2 + seen_l**2 + 0.01)
-    return strength * ((covariance + 10) / (std_h * std_l + 10)).clamp(-1, 1)
+    strength = (2 * seen_h * seen_l + _STRENGTH_FLOOR) / (seen_h**2 + seen_l**2 + _STRENGTH_FLOOR)
+    return strength * ((covariance + _STRUCTURE_FLOOR) / (std_h * std_l + _STRUCTURE_FLOOR)).clamp(-1, 1)
 
 
 def _mean_likeness(hdr: Tensor, ldr: Tensor, visible: float, stride: int) -> Tensor:
@@ -40,17 +44,22 @@ def _mean_likeness(hdr: Tensor, ldr: Tensor, visible: float, stride: int) -> Ten
     return total / count
 
 
+def _just_visible(cycles: float) -> float:
+    """The deviation in codes, at so many cycles a degree, by Mannos and Sakrison's contrast sensitivity."""
+    sensitivity = 260 * (0.0192 + 0.114 * cycles) * math.exp(-((0.114 * cycles) ** 1.1))
+    return 128 / (1.4 * sensitivity)
+
+
 def fidelity(hdr: Tensor, ldr: Tensor, levels: range = range(5), stride: int = 1) -> Tensor:
     """Structural fidelity S of luma in 8-bit codes to linear luminance.
 
     Pictures that are already reduced give the part of it that their `levels` hold, and a `stride` estimates it cheaply.
     """
     low, high = hdr.amin((2, 3), keepdim=True), hdr.amax((2, 3), keepdim=True)
-    hdr = (hdr - low) / (high - low).clamp_min(1e-30) * (2**32 - 1)
+    hdr = (hdr - low) / (high - low).clamp_min(1e-30) * _HDR_RANGE
     result = hdr.new_ones(len(hdr))
     for level in levels:
-        cycles = 0.114 * 16 / 2**level
-        visible = 128 / (1.4 * 260 * (0.0192 + cycles) * math.exp(-(cycles**1.1)))
+        visible = _just_visible(_FINEST_CYCLES / 2**level)
         result = result * _mean_likeness(hdr, ldr, visible, stride).clamp_min(1e-9) ** SCALE_WEIGHTS[level]
         hdr, ldr = _halved(hdr), _halved(ldr)
     return result
@@ -59,16 +68,16 @@ def fidelity(hdr: Tensor, ldr: Tensor, levels: range = range(5), stride: int = 1
 def block_contrast(ldr: Tensor) -> Tensor:
     """The mean standard deviation of 11 px blocks. As in the authors' code, partial blocks are filled with zeros."""
     height, width = ldr.shape[2:]
-    blocks = F.pad(ldr, (0, -width % 11, 0, -height % 11))
-    variance = (F.avg_pool2d(blocks * blocks, 11) - F.avg_pool2d(blocks, 11) ** 2) * (121 / 120)
-    rows, columns = ((side - torch.arange(0, side, 11).to(ldr)).clamp_max(11) for side in (height, width))
+    blocks, count = F.pad(ldr, (0, -width % _WINDOW, 0, -height % _WINDOW)), _WINDOW**2
+    variance = (F.avg_pool2d(blocks * blocks, _WINDOW) - F.avg_pool2d(blocks, _WINDOW) ** 2) * (count / (count - 1))
+    rows, columns = ((side - torch.arange(0, side, _WINDOW).to(ldr)).clamp_max(_WINDOW) for side in (height, width))
     return (variance.clamp_min(1e-6).sqrt() * rows[:, None] * columns).sum((1, 2, 3)) / (height * width)
 
 
 def log_naturalness(mean: Tensor, contrast: Tensor) -> Tensor:
     """The logarithm of N, from a picture's mean and block contrast in 8-bit codes."""
-    share, mode = (contrast / 64.29).clamp(1e-9, 1 - 1e-6), NATURAL_CONTRAST / 64.29
-    by_contrast = 3.4 * (share / mode).log() + 9.1 * ((1 - share) / (1 - mode)).log()
+    share, mode = (contrast / _CONTRAST_SCALE).clamp(1e-9, 1 - 1e-6), _USUAL_CONTRAST
+    by_contrast = _BETA[0] * (share / mode).log() + _BETA[1] * ((1 - share) / (1 - mode)).log()
     return by_contrast - 0.5 * ((mean - NATURAL_MEAN) / NATURAL_SPREAD) ** 2
 
 
@@ -80,4 +89,4 @@ def naturalness(ldr: Tensor) -> Tensor:
 def tmqi(hdr: Tensor, ldr: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Quality Q, fidelity S and naturalness N. Both sides must be at least `SMALLEST_SIDE`."""
     s, n = fidelity(hdr.double(), ldr.double()), naturalness(ldr.double())
-    return 0.8012 * s**0.3046 + 0.1988 * n**0.7088, s, n
+    return _FIDELITY_WEIGHT * s**_FIDELITY_POWER + (1 - _FIDELITY_WEIGHT) * n**_NATURALNESS_POWER, s, n

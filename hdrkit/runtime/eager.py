@@ -21,8 +21,7 @@ class TorchNetwork:
         self.config = asdict(model.config)
         self.tile_pixels = _GPU_TILE_PIXELS if device == "cuda" else STRIP_PIXELS
 
-    def run(self, stage: str, *arrays: np.ndarray, all_cores: bool = False) -> list[np.ndarray]:
-        """torch shares the cores out by itself."""
+    def run(self, stage: str, *arrays: np.ndarray) -> list[np.ndarray]:
         try:
             with torch.inference_mode():
                 tensors = (

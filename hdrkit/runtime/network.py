@@ -4,7 +4,7 @@ import os
 import pkgutil
 import threading
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -12,8 +12,8 @@ import numpy as np
 
 from hdrkit.errors import notices
 from hdrkit.runtime.cuda import pick_device
-from hdrkit.runtime.stored import read_header, shipped_graph, shipped_weights
-from hdrkit.runtime.threads import CORES, STRIP_PIXELS
+from hdrkit.runtime.stored import read_header, shipped_graphs, shipped_weights
+from hdrkit.runtime.threads import STRIP_PIXELS
 
 if TYPE_CHECKING:
     import onnxruntime
@@ -31,19 +31,16 @@ class Network(Protocol):
     def tile_pixels(self) -> int:
         """How many full-size pixels one call should take."""
 
-    def run(self, stage: str, *arrays: np.ndarray, all_cores: bool = False) -> list[np.ndarray]:
-        """The results of one of the model's stages. Call it from many threads, or from one with `all_cores`."""
+    def run(self, stage: str, *arrays: np.ndarray) -> list[np.ndarray]:
+        """The results of one of the model's stages. Call it from one thread for each core."""
 
 
-@cache
-def _session(path: Path, threads: int, process: int) -> "onnxruntime.InferenceSession":
-    """Each process has its own, as a forked one has lost the threads of its parent's."""
+def _session(path: Path) -> "onnxruntime.InferenceSession":
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 4
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
     # Each stage would otherwise keep its own peak of memory for good.
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
@@ -55,12 +52,11 @@ class GraphNetwork:
     tile_pixels = STRIP_PIXELS
 
     def __init__(self, kind: str) -> None:
-        self._kind, self._loading = kind, threading.Lock()
         self.config = read_header(shipped_weights(kind), f"{kind} weights").config
+        self._sessions = {stage: _session(path) for stage, path in shipped_graphs(kind).items()}
 
-    def run(self, stage: str, *arrays: np.ndarray, all_cores: bool = False) -> list[np.ndarray]:
-        with self._loading:
-            session = _session(shipped_graph(self._kind, stage), CORES if all_cores else 1, os.getpid())
+    def run(self, stage: str, *arrays: np.ndarray) -> list[np.ndarray]:
+        session = self._sessions[stage]
         feed = {entry.name: np.ascontiguousarray(x) for entry, x in zip(session.get_inputs(), arrays, strict=True)}
         try:
             return session.run(None, feed)
@@ -93,14 +89,14 @@ class FallingBack:
     def tile_pixels(self) -> int:
         return self._network.tile_pixels
 
-    def run(self, stage: str, *arrays: np.ndarray, all_cores: bool = False) -> list[np.ndarray]:
+    def run(self, stage: str, *arrays: np.ndarray) -> list[np.ndarray]:
         with self._turn:  # One tile at a time, which bounds the GPU's memory.
             if not self._failed:
                 try:
                     return self._network.run(stage, *arrays)
                 except (RuntimeError, MemoryError) as error:
                     self._give_way(error)
-        return self._network.run(stage, *arrays, all_cores=all_cores)
+        return self._network.run(stage, *arrays)
 
 
 def _in_torch(kind: str, weights: Path | None, device: str) -> Network:
@@ -111,6 +107,8 @@ def _in_torch(kind: str, weights: Path | None, device: str) -> Network:
 
 @lru_cache(maxsize=8)
 def _opened(kind: str, weights: Path | None, modified: int, device: str, process: int) -> Network:
+    """Each `process` has its own, as a forked one cannot use its parent's GPU."""
+
     def on_cpu() -> Network:
         return _in_torch(kind, weights, "cpu") if weights else GraphNetwork(kind)
 

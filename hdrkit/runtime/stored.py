@@ -32,6 +32,11 @@ def shipped_graph(kind: str, stage: str) -> Path:
     return SHIPPED / f"{kind}.{stage}.onnx"
 
 
+def shipped_graphs(kind: str) -> dict[str, Path]:
+    """By their stages."""
+    return {path.name.split(".")[1]: path for path in SHIPPED.glob(shipped_graph(kind, "*").name)}
+
+
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
     """Names the file and the cause of whatever goes wrong in reading it."""

@@ -11,6 +11,7 @@ B = TypeVar("B")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 STRIP_PIXELS = 100_000  # Small enough that a strip's temporaries stay in cache.
+_NARROWEST = 200  # What a row costs at least, in pixels, for the tables that come with it.
 
 
 def parallel_map(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
@@ -21,9 +22,17 @@ def parallel_map(function: Callable[[A], B], items: Iterable[A]) -> list[B]:
         pool.shutdown(cancel_futures=True)
 
 
-def strips(height: int, width: int, multiple: int = 1, most: int = 512, pixels: int = STRIP_PIXELS) -> list[slice]:
+def beside(preparation: Callable[[], object], work: Callable[[], B]) -> B:
+    """The result of `work`, during which another core has made a preparation."""
+    with ThreadPoolExecutor(1) as pool:
+        prepared, result = pool.submit(preparation), work()
+        prepared.result()
+    return result
+
+
+def strips(height: int, width: int, multiple: int = 1, pixels: int = STRIP_PIXELS) -> list[slice]:
     """Bands of rows that cover a picture. All but the last have a `multiple` of rows."""
-    rows = max(min(pixels // width, most) // multiple, 1) * multiple
+    rows = max(pixels // max(width, _NARROWEST) // multiple, 1) * multiple
     return [slice(top, min(top + rows, height)) for top in range(0, height, rows)]
 
 

@@ -66,6 +66,11 @@ class Delivery:
                 "a JPEG, a PNG, or a TIFF with --bits"
             )
 
+    def load_network(self) -> None:
+        from hdrkit.runtime.network import open_network
+
+        open_network("tonemap", self.weights, self.device)
+
     def meter(self, picture: "Radiance", suffix: str) -> "Metering | None":
         """What a picture gets, if it is tone mapped on its way to a file of this kind."""
         if not self.is_picture(suffix):

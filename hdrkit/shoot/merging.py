@@ -1,12 +1,13 @@
 """Reading one bracket's files and merging them, as two steps that a batch can overlap."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hdrkit.color.spaces import ColorSpace
 from hdrkit.errors import HdrkitError, is_lack_of_memory
-from hdrkit.runtime.threads import parallel_map
+from hdrkit.runtime.threads import beside, parallel_map
 from hdrkit.shoot.matching import Standard
 
 if TYPE_CHECKING:
@@ -42,7 +43,10 @@ class Merging:
 
     def read(self, frames: list[Path], left_out: dict[Path, str] | None) -> "dict[Path, Photo]":
         """Given `left_out`, frames that cannot be read are entered there, as long as two remain."""
-        read = dict(zip(frames, parallel_map(self._photo, frames), strict=True))
+        from hdrkit.runtime.network import open_network
+
+        load_network = partial(open_network, "fuse", self.weights, self.device)
+        read = dict(zip(frames, beside(load_network, partial(parallel_map, self._photo, frames)), strict=True))
         errors = {path: error for path, error in read.items() if isinstance(error, HdrkitError)}
         if errors and (left_out is None or len(read) - len(errors) < 2):
             raise next(iter(errors.values()))

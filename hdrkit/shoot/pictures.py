@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from hdrkit.errors import HdrkitError
 from hdrkit.io.folders import files_in, is_folder, without_twins
 from hdrkit.io.suffixes import DISPLAY_FORMATS, HDR_SUFFIXES, JPEG, PHOTO_SUFFIXES, RAW_SUFFIXES
-from hdrkit.runtime.threads import CORES
+from hdrkit.runtime.threads import CORES, beside
 from hdrkit.shoot.batch import Batch, Facts, Result
 from hdrkit.shoot.delivery import Delivery
 from hdrkit.shoot.matching import Standard, once
@@ -92,7 +92,7 @@ def plan_pictures(
     standard = once(match, measure)
 
     def work(job: Job) -> Callable[[], Facts]:
-        picture = read(job.inputs[0])
+        picture = beside(delivery.load_network, partial(read, job.inputs[0]))
         return lambda: delivery.write(job.output, picture, destination.overwrite, standard())
 
     return Batch(plan, work, [delivery.weights, match], _workers(sources))

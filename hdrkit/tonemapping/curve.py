@@ -11,6 +11,12 @@ _GOOD_QUANTILES = np.array(
 ) / 1000  # fmt: skip
 _GAINS = np.exp(np.arange(1, 14, 0.02))[:, None]
 _SAMPLES = 100_000
+_BINS = (np.arange(len(_GOOD_QUANTILES)) + 0.5) / len(_GOOD_QUANTILES)
+_BRIGHT_SHARE, _SUN = 0.99, 24  # What is this many times that quantile is a sun or a hot pixel, and has no say.
+_ENDS, _END_MARGINS = (0.001, 0.9995), (0.7, 1.05)  # The quantiles that become black and white, times these.
+# These keep a scene of little contrast from being stretched into one of much. They are multiples of its median, and of
+# its shadows for the lowest white.
+_HIGHEST_BLACK, _LOWEST_WHITE, _HIGHEST_WHITE = 1 / 16, 5, 1e5
 
 
 @dataclass(frozen=True)
@@ -28,11 +34,10 @@ class LogCurve:
         if not lit.size:
             return cls(0, 1, 1)
         lit = np.sort(lit[:: lit.size // _SAMPLES + 1]).astype(np.float64)
-        lit = lit[lit <= 24 * lit[int(0.99 * lit.size)]]  # A sun or a hot pixel has no say.
-        shares = np.array([0.001, 0.5, 0.9995, *(np.arange(20) + 0.5) / 20])
-        darkest, median, brightest, *bins = lit[(shares * lit.size).astype(int)]
-        # The bounds keep a scene of little contrast from being stretched into one of much.
-        black, white = min(0.7 * darkest, median / 16), np.clip(1.05 * brightest, 5 * bins[2], 1e5 * median)
+        lit = lit[lit <= _SUN * lit[int(_BRIGHT_SHARE * lit.size)]]
+        darkest, brightest, median, *bins = lit[(np.array([*_ENDS, 0.5, *_BINS]) * lit.size).astype(int)]
+        black = min(_END_MARGINS[0] * darkest, _HIGHEST_BLACK * median)
+        white = np.clip(_END_MARGINS[1] * brightest, _LOWEST_WHITE * bins[2], _HIGHEST_WHITE * median)
         curves = np.log1p(_GAINS * ((np.array(bins) - black) / (white - black)).clip(0, 1)) / np.log1p(_GAINS)
         return cls(float(black), float(white), float(_GAINS[np.square(curves - _GOOD_QUANTILES).sum(1).argmin(), 0]))
 

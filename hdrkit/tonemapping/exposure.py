@@ -8,11 +8,12 @@ from hdrkit.color.primaries import luminance
 
 AVERAGE = 0.16  # The log-average of a well-exposed picture.
 _PLAUSIBLE = (0.001, 4)  # Log-averages that a file with middle grey at 0.18 can have.
+_QUANTILES = np.array([0.02, 0.85, 0.98])  # The deepest shadows, the lighter parts, and lamps.
 _FLARE = 0.015  # Of the picture's lighter parts. What is under this is black to the eye, and has no say.
 _KEPT = 0.8  # The share of a known exposure's distance from average that is shown,
 _DARKEST_KEY, _BRIGHTEST_KEY = 8.0, 4.5  # and the limits that the rest approaches.
 # A place's average luminance in nits, and the level that shows its mood: from a moonlit field to daylight.
-_NITS, _MOODS = (0.005, 0.15, 1, 10), (-2.2, -1.3, -0.2, 0.4)
+_NITS, _MOODS = (0.005, 0.15, 1, 10), (-1.9, -1.05, 0.0, 0.5)
 # The trust in a reference frame that is brighter than that, which at night is the meter's mistake, or darker.
 _BRIGHT_REFERENCE, _DARK_REFERENCE, _UNTAGGED_REFERENCE = (0.2, 0.2, 0.4, 0.7), 0.1, 0.6
 
@@ -23,7 +24,7 @@ def level_of(proxy: np.ndarray) -> float:
     lit = np.sort(light[light > 0])
     if not lit.size:
         return 0
-    low, lighter, high = lit[(np.array([0.02, 0.85, 0.98]) * lit.size).astype(int)]
+    low, lighter, high = lit[(_QUANTILES * lit.size).astype(int)]
     return float(np.log2((lit.clip(low, high) + _FLARE * lighter) / AVERAGE).mean())
 
 

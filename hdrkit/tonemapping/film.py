@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from torch import Tensor
 
 from hdrkit.color.primaries import LUMA
@@ -10,8 +11,8 @@ from hdrkit.tonemapping.units import LEVELS, LOWEST_TONE, MIDDLE_GREY, TONE_STEP
 _GREY_LOGIT = -1.585  # Shows middle grey at 0.185.
 _BODY = 0.6  # Lifts the upper mid-tones above a plain sigmoid, which looks veiled.
 _SKY_COLOUR, _SKY_HUE = 1.0, 0.6
-_ROOM = 0.5  # What saturation may use of a channel's way to black or white, so that it keeps its shading.
-_SRGB_SLOPE, _SRGB_JOIN = 12.92, 0.0031308
+_TINY = 1e-6
+_SRGB_SLOPE, _SRGB_JOIN, _SRGB_POWER, _SRGB_OFFSET = 12.92, 0.0031308, 1 / 2.4, 0.055
 
 
 def weighted_luminance(rgb: Tensor) -> Tensor:
@@ -57,31 +58,49 @@ def sliced(rows: Tensor, across: Tensor, guide: Tensor) -> Tensor:
     return lower + upward * (along(first + columns) - lower)
 
 
-def film_curve(tone: Tensor) -> Tensor:
-    """The light that a screen shows for a tone, in 0..1."""
-    sigmoid = (tone * math.log(2) + _GREY_LOGIT).sigmoid()
+def _logit(tone: Tensor) -> Tensor:
+    return tone * math.log(2) + _GREY_LOGIT
+
+
+def _shown_at(logit: Tensor) -> Tensor:
+    sigmoid = logit.sigmoid()
     return sigmoid * (1 + _BODY * (sigmoid - sigmoid * sigmoid))
 
 
-def coloured(shown: Tensor, inset: Tensor, saturation: Tensor) -> Tensor:
+def film_curve(tone: Tensor) -> Tensor:
+    """The light that a screen shows for a tone, in 0..1."""
+    return _shown_at(_logit(tone))
+
+
+def filmed(light: Tensor, contrast: Tensor, gain: Tensor | float) -> Tensor:
+    """`film_curve` of the light's `tones` and a gain, with as few steps as can be on all three channels."""
+    return _shown_at(light.log() * contrast + _logit(gain + tones(torch.ones_like(contrast), contrast)))
+
+
+def coloured(shown: Tensor, inset: Tensor, saturation: Tensor, vividness: Tensor) -> Tensor:
     """The film's colours for the `inset` light, finished.
 
     The shoulder pales a bright sky and turns it cyan, so blues get some colour and hue back. Warm colours do not:
-    the shoulder is what keeps skin from turning orange and gives fire its yellow core.
+    the shoulder is what keeps skin from turning orange and gives fire its yellow core. Mixing the primaries with
+    grey costs pure colours most, and they get `vividness` back.
     """
-    top, bottom, inset_bottom = brightest(shown), _dimmest(shown), _dimmest(inset)
-    spread = top - bottom
-    blueness = (shown[:, 2:] - shown[:, :1]).relu() / (spread + 1e-6)
-    own_hue = bottom + (inset - inset_bottom) * (spread / (brightest(inset) - inset_bottom + 1e-6))
-    shown = shown + (_SKY_HUE * blueness * top) * (own_hue - shown)
+    top, bottom, inset_top, inset_bottom = brightest(shown), _dimmest(shown), brightest(inset), _dimmest(inset)
+    spread, inset_spread = top - bottom, inset_top - inset_bottom
+    blueness = (shown[:, 2:] - shown[:, :1]).relu() / (spread + _TINY)
+    # The scene's own hue is the inset light, stretched between the film's dimmest and brightest channel.
+    restored, stretch = _SKY_HUE * blueness * top, spread / (inset_spread + _TINY)
+    shown = shown * (1 - restored) + (inset - inset_bottom) * (restored * stretch)
+    lift = restored * bottom
 
-    grey = weighted_luminance(shown)
-    wanted = saturation * (1 + _SKY_COLOUR * blueness * (grey - grey * grey))
-    room = _ROOM * ((1 - top) / (top - grey + 1e-6)).minimum(bottom / (grey - bottom + 1e-6))
-    return grey + (shown - grey) * wanted.minimum(1 + room)
+    grey, purity = weighted_luminance(shown) + lift, inset_spread / inset_top
+    wanted = saturation * (1 + _SKY_COLOUR * blueness * (grey - grey * grey) + vividness * purity * purity)
+    # More colour uses less and less of a channel's way to white or black, so that it keeps its shading.
+    tightness = (top - grey) / (1 - top + _TINY) + (grey - bottom) / (bottom + _TINY)
+    allowed = 1 + (wanted - 1) / (1 + (wanted - 1).relu() * tightness)
+    return shown * allowed + (grey + (lift - grey) * allowed)
 
 
 def srgb(light: Tensor) -> Tensor:
     """The sRGB encoding (IEC 61966-2-1)."""
-    power = 1.055 * (light.clamp_min(_SRGB_JOIN).log() * (1 / 2.4)).exp() - 0.055
+    power = (1 + _SRGB_OFFSET) * (light.clamp_min(_SRGB_JOIN).log() * _SRGB_POWER).exp() - _SRGB_OFFSET
     return power.minimum(_SRGB_SLOPE * light)

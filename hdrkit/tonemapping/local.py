@@ -13,11 +13,16 @@ from hdrkit.tonemapping.units import CELL, LEVELS, LOWEST_TONE, TONE_STEP
 
 _TOP_SHARE = 0.985  # Of a picture, what lies under its highlights. Lamps and the sun are above.
 _TOP_TONE = 3.4  # Where the highlights are brought to, if they are brighter.
+# A window or a sky that has to come down anyway is taken further, where it shows more colour: by this share of
+# its way, up to these tones.
+_BURNING, _MOST_BURNING = 0.3, 1.0
 _KNEE, _OVERRUN = 0.5, 1.0  # Compression runs from the first tone to this far above the highlights.
 _SHADOWS, _DEEP_SHADOWS, _SHADOW_LIFT = -1.5, -5.0, 0.7
 _PRIOR_REACHES, _PRIOR_RANGE = (0.06, 0.2), 2.0  # Shares of the picture's mean side, and tones.
 _EDGE_DEVIATION = 1.0
 _RARE = 0.01  # A tone with less of a neighbourhood than this takes its plain value there.
+_EDGE_FADE = 0.15  # With less of a neighbourhood than this, a tone is an edge and no texture.
+_CORNER = 1.5  # How sharp the corners of a ramp are, for each tone.
 _FLATTEST = 0.2  # Tones shown for each of the scene's.
 
 
@@ -82,7 +87,7 @@ class Neighbourhood:
     def texture(self) -> Tensor:
         """How far each level is above the like tones around it. It fades to nothing at an edge."""
         tone = level_tones(self.weight)
-        return (tone * self.weight - self._alike @ (tone * self._around)) / (self.weight + 15 * _RARE)
+        return (tone * self.weight - self._alike @ (tone * self._around)) / (self.weight + _EDGE_FADE)
 
 
 def tone_at(shares: Tensor, share: float) -> Tensor:
@@ -98,13 +103,15 @@ def highlight_tone(shares: Tensor) -> Tensor:
 
 def _ramp(tone: Tensor, low: Tensor | float, high: Tensor | float) -> Tensor:
     """From 0 at `low` to 1 at `high`, with rounded corners."""
-    return (F.softplus(tone - low, 1.5) - F.softplus(tone - high, 1.5)) / (high - low)
+    return (F.softplus(tone - low, _CORNER) - F.softplus(tone - high, _CORNER)) / (high - low)
 
 
 def prior_gains(shares: Tensor) -> Tensor:
     """A curve that brings highlights and shadows into range, applied to regions so that texture keeps its contrast."""
     tone, top = level_tones(shares), highlight_tone(shares).clamp_min(_TOP_TONE)
-    curve = (_TOP_TONE - top) * _ramp(tone, _KNEE, top + _OVERRUN)
+    curve = -(top - _TOP_TONE + (_BURNING * (top - _TOP_TONE)).clamp_max(_MOST_BURNING)) * _ramp(
+        tone, _KNEE, top + _OVERRUN
+    )
     curve = curve + _SHADOW_LIFT * (1 - _ramp(tone, _DEEP_SHADOWS, _SHADOWS))
     near, far = (Neighbourhood(shares, reach, _PRIOR_RANGE).spread(curve) for reach in _PRIOR_REACHES)
     return (near + far) / 2

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hdrkit.io.pictures import Scale
 from hdrkit.nets.config import ToneConfig
 from hdrkit.runtime.network import Network
 from hdrkit.tonemapping.look import Look
@@ -18,6 +19,7 @@ _OPTION_TONES, _OPTION_SOFTNESS = 1.8, 0.9  # The most that the highlights and s
 _HIGHLIGHTS_FROM, _SHADOWS_FROM = 2.0, -2.5
 # The film's contrast adds colour, and its primaries take some away. This much of the scene's is shown in the shadows.
 _SCENE_COLOUR, _RENDERED_COLOUR = 1.15, 1.14
+_VIVIDNESS, _BRACKET_VIVIDNESS = 0.1, 0.45  # A merge is compared with its camera's own pictures, which are vivid.
 
 
 def no_features(config: dict[str, Any], height: int, width: int) -> Held:
@@ -36,11 +38,16 @@ def _step(x: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class ToneMapper:
-    """`rendered` light was made for a screen, and so gets less contrast than a scene's."""
+    """`scale` is that of the light's source."""
 
     network: Network
     look: Look
-    rendered: bool = False
+    scale: Scale = Scale.plausible
+
+    @property
+    def rendered(self) -> bool:
+        """Light that was made for a screen gets less contrast than a scene's."""
+        return self.scale == Scale.display
 
     @property
     def contrast(self) -> float:
@@ -51,7 +58,9 @@ class ToneMapper:
     def film_settings(self) -> np.ndarray:
         contrast = self.contrast * 2 ** (_CONTRAST_STOPS * self.look.contrast)
         colour = _RENDERED_COLOUR if self.rendered else _SCENE_COLOUR
-        return np.array([self.contrast, contrast, self.look.saturation * colour / (contrast * PURITY)], np.float32)
+        saturation = self.look.saturation * colour / (contrast * PURITY)
+        vividness = _BRACKET_VIVIDNESS if self.scale == Scale.bracket else _VIVIDNESS
+        return np.array([self.contrast, contrast, saturation, vividness], np.float32)
 
     def _predict(self, proxy: np.ndarray, known: bool, held: Held | None) -> list[np.ndarray]:
         settings = np.array([self.contrast, known, self.rendered, held is not None], np.float32)

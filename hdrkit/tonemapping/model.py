@@ -25,6 +25,9 @@ from hdrkit.tonemapping.units import (
 _PLANES = 13
 # Two neighbourhoods: their reach as a share of the picture's mean side, and the tones up to which they see no edge.
 _NEAR, _WIDE = (0.04, 1.5), (0.08, 2.6)
+# A bare wall or sky shows any drift of its gain as a halo. Where cells deviate by less than about these tones, the
+# network's gain is evened out over this third neighbourhood.
+_BARE, _VAST = 0.08, (0.3, 1.5)
 _MOST_TEXTURE, _KNOT_SCALE = 1.0, 0.6
 
 
@@ -113,11 +116,14 @@ class GainModel(ToneModel):
         ]
         return torch.cat([plane.expand_as(mean) for plane in planes], 1)
 
-    def _corrected(self, prior: Tensor, shares: Tensor, output: Tensor) -> Tensor:
+    def _corrected(self, prior: Tensor, cells: local.Cells, shares: Tensor, output: Tensor) -> Tensor:
         output = F.avg_pool2d(output, 2).transpose(1, 2)
         fine, lift, knots, coarse = output.split([1, 1, self.config.knots, 1], 2)
         around = local.Neighbourhood(shares, *_NEAR)
-        gains = prior + around.spread(lift + _KNOT_SCALE * (self.knots_to_levels @ knots))
+        wanted = lift + _KNOT_SCALE * (self.knots_to_levels @ knots)
+        near, even = around.spread(wanted), local.Neighbourhood(shares, *_VAST).spread(wanted)
+        bare = F.avg_pool2d(1 / (1 + (cells.deviation / _BARE).square().square()), 2).transpose(1, 2)
+        gains = prior + near + (2 * around.spread(bare)).clamp_max(1) * (even - near)
         for amount, neighbourhood in ((fine, around), (coarse, local.Neighbourhood(shares, *_WIDE))):
             gains = gains + around.spread(_MOST_TEXTURE * amount.tanh()) * neighbourhood.texture()
         return local.rising(gains)
@@ -133,7 +139,7 @@ class GainModel(ToneModel):
         with self.precision():
             output, features = self.net(planes, buffer)
         output = output.float()
-        gains = self._corrected(prior, shares, output[:, :-1])
+        gains = self._corrected(prior, cells, shares, output[:, :-1])
         return Prediction(gains, prior, output[:, -1].mean((1, 2)), features)
 
     def gains(self, proxy: Tensor, settings: Tensor, *held: Tensor) -> tuple[Tensor, ...]:
@@ -146,8 +152,8 @@ class GainModel(ToneModel):
         return found.gains[0], found.key, *buffer.features()
 
     def _developed(self, inset: Tensor, gain: Tensor | float, settings: Tensor) -> Tensor:
-        shown = film.film_curve(film.tones(inset, settings[1]) + gain)
-        return film.srgb(film.coloured(shown, inset, settings[2]))[0].permute(1, 2, 0)
+        shown = film.filmed(inset, settings[1:2], gain)
+        return film.srgb(film.coloured(shown, inset, settings[2], settings[3]))[0].permute(1, 2, 0)
 
     def develop(self, light: Tensor, settings: Tensor) -> Tensor:
         """The stage from (height, width, 3) light that has had its gain to sRGB. `settings` are as for `render`."""
@@ -156,7 +162,7 @@ class GainModel(ToneModel):
     def render(self, pixels: Tensor, rows: Tensor, across: Tensor, matrix: Tensor, settings: Tensor) -> Tensor:
         """The stage from a (height, width, 3) strip to sRGB, given the grid at each of its rows.
 
-        `matrix` exposes the pixels. `settings` are the grid's contrast, the film's, and the saturation.
+        `matrix` exposes the pixels. `settings` are the grid's contrast, the film's, the saturation and the vividness.
         """
         inset = self.mixed(pixels.permute(2, 0, 1)[None], matrix)
         gain = film.sliced(rows, across, film.tones(film.guide_light(inset), settings[0])[0, 0])
@@ -172,7 +178,7 @@ class GainModel(ToneModel):
         patches = F.interpolate(2 * noise(1, 3, 5, 7) - 2, (height, width), mode="bilinear")[0].permute(1, 2, 0)
         proxy = Input((patches + 0.2 * noise(height, width, 3)).exp().contiguous(), (0, 1))
         held = [Input(noise(*shape).abs(), (2, 3)) for shape in self.config.held_shapes(height // CELL, width // CELL)]
-        strip, look = Input(noise(10, 50, 3).exp(), (0, 1)), Input(torch.tensor([SCENE_CONTRAST, 1.4, 1.1]))
+        strip, look = Input(noise(10, 50, 3).exp(), (0, 1)), Input(torch.tensor([SCENE_CONTRAST, 1.4, 1.1, 0.2]))
         grid = [Input(noise(10, LEVELS, 12), (0, 2)), Input(torch.linspace(0, 10.9, 50), (0,)), Input(torch.eye(3) / 4)]
         return {
             "gains": [proxy, Input(torch.tensor([SCENE_CONTRAST, 1, 0, 1])), *held],

@@ -36,7 +36,7 @@ def drawn(network: Network, curved: np.ndarray, held: list[Held] | None = None) 
     tiles = [np.s_[y : y + TILE, x : x + TILE] for y in _starts(padded.shape[0]) for x in _starts(padded.shape[1])]
     carry, kept = np.array(held is not None, np.float32), []
     for tile, before in zip(tiles, held or [no_features(network.config, TILE, TILE)] * len(tiles), strict=True):
-        shown, *features = network.run("draw", padded[tile], carry, *before, all_cores=True)
+        shown, *features = network.run("draw", padded[tile], carry, *before)
         total[tile] += window * shown
         weight[tile] += window
         kept.append(features)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hdrkit.color.primaries import luminance
 from hdrkit.errors import HdrkitError
-from hdrkit.io.pictures import Radiance, Scale, check_size
+from hdrkit.io.pictures import Radiance, check_size
 from hdrkit.io.read import read_radiance
 from hdrkit.runtime.network import Network, open_network
 from hdrkit.runtime.threads import parallel_map, strips
@@ -31,7 +31,7 @@ _GAMMA = 2.2
 
 
 def _mapper(subject: Subject, look: Look, network: Network) -> ToneMapper:
-    return ToneMapper(network, look, rendered=subject.picture.scale == Scale.display)
+    return ToneMapper(network, look, subject.picture.scale)
 
 
 def _metering(subject: Subject, look: Look, network: Network) -> Metering:

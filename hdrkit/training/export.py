@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from hdrkit.runtime.model import Input, Model
 from hdrkit.runtime.network import MODELS
-from hdrkit.runtime.stored import SHIPPED, shipped_graph
+from hdrkit.runtime.stored import shipped_graph, shipped_graphs
 from hdrkit.runtime.weights import load_model
 
 _OPSET = 20
@@ -41,7 +41,7 @@ def exported(model: Model, stage: str, inputs: list[Input]) -> bytes:
 def export(kind: str) -> None:
     model = load_model(pkgutil.resolve_name(MODELS[kind])).requires_grad_(False)
     graphs = {stage: exported(model, stage, inputs) for stage, inputs in model.stages().items()}
-    for stale in SHIPPED.glob(shipped_graph(kind, "*").name):
+    for stale in shipped_graphs(kind).values():
         stale.unlink()
     for stage, graph in graphs.items():
         shipped_graph(kind, stage).write_bytes(graph)

@@ -52,7 +52,7 @@ class Grader:
         self._shot = None
 
     def _mapper(self, view: View) -> ToneMapper:
-        return ToneMapper(self._network, self._look, rendered=view.scale == Scale.display)
+        return ToneMapper(self._network, self._look, view.scale)
 
     def meter(self, view: View) -> Metering:
         """The exposure and white balance of a frame on its own."""

@@ -16,6 +16,7 @@ _FORMATS = {
     b"float": "<f",
     b"int": "<i",
     b"rational": "<iI",
+    b"v2f": "<2f",
 }
 # All that it takes to decode a part's pixels.
 _STRUCTURE = (

@@ -124,7 +124,11 @@ def camera_bias_xmp(capture: Capture) -> Xmp:
 def scale_texts(picture: Radiance) -> dict[str, str]:
     """What is known of a picture's exposure and its grey, for the formats that have no tags for them."""
     white = repr(float(picture.white_luminance)) if picture.white_luminance else ""
-    texts = {"Scale": picture.scale.value, "WhiteLuminance": white, "Neutral": " ".join(map(str, picture.neutral or ()))}
+    texts = {
+        "Scale": picture.scale.value,
+        "WhiteLuminance": white,
+        "Neutral": " ".join(map(str, picture.neutral or ())),
+    }
     return {name: text for name, text in texts.items() if text}
 
 

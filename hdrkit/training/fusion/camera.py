@@ -9,7 +9,7 @@ import numpy as np
 from hdrkit.color.primaries import LUMA, brightest_channel, luminance
 from hdrkit.color.transfer import srgb_to_linear
 from hdrkit.io.demosaic import bayer_to_rgb
-from hdrkit.training.fusion.chance import Among, Between, Normal, happens
+from hdrkit.training.chance import Among, Between, Normal, happens
 
 _CODES = np.linspace(0, 1, 65536, dtype=np.float32)
 _NOISE_BANK = 1 << 23  # Drawing fresh noise for each frame would cost as much as all the rest.

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from hdrkit.fusion.model import GuidedFusion, Weighing, corrected, merged_triple, places
 from hdrkit.nets.fusion_config import FusionConfig
-from hdrkit.training.fusion.chance import Among
+from hdrkit.training.chance import Among
 from hdrkit.training.fusion.examples import Crop, Example
 from hdrkit.training.fusion.losses import PERCEPTUAL_WEIGHT, compressed, decibel_loss
 from hdrkit.training.fusion.render import Bracket, render_bracket

@@ -10,6 +10,7 @@ from hdrkit.errors import HdrkitError
 
 PERCEPTUAL_WEIGHT = 0.01
 _CLEAN = 0.01  # An error of 40 dB.
+_IMAGENET = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]  # The mean and the deviation that VGG expects.
 
 
 def compressed(radiance: Tensor, toe: Tensor | float) -> Tensor:
@@ -51,7 +52,7 @@ class Perceptual(nn.Module):
         return loss
 
     def forward(self, result: Tensor, truth: Tensor) -> Tensor:
-        mean, deviation = result.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+        mean, deviation = result.new_tensor(_IMAGENET)[..., None, None]
         a, b, total = (result - mean) / deviation, (truth - mean) / deviation, result.new_zeros(())
         for block in (self.features[:4], self.features[4:]):
             a, b = block(a), block(b)

@@ -9,8 +9,8 @@ from hdrkit.color.primaries import brightest_channel, luminance
 from hdrkit.fusion.flow import pixel_grid, sample
 from hdrkit.fusion.frame import Frame, shrunk
 from hdrkit.fusion.noise import measured_shots
+from hdrkit.training.chance import Among, Between, Normal, happens
 from hdrkit.training.fusion.camera import Camera, random_camera
-from hdrkit.training.fusion.chance import Among, Between, Normal, happens
 from hdrkit.training.fusion.motion import Figure, moved, rigid, rippled, smeared
 from hdrkit.training.fusion.views import Material
 from hdrkit.training.scenes import smooth_noise

@@ -10,7 +10,7 @@ import numpy as np
 from hdrkit.color.primaries import LUMA, luminance
 from hdrkit.color.transfer import srgb_to_linear
 from hdrkit.io.read import read_photo
-from hdrkit.training.fusion.chance import Among, Between, happens
+from hdrkit.training.chance import Among, Between, happens
 from hdrkit.training.scenes import key, random_view
 
 _LONGEST_PHOTO = 1400  # Pixels. Reducing a photograph also removes its own noise.

@@ -7,13 +7,15 @@ from torch.nn import functional as F
 from hdrkit.metrics.tmqi import naturalness
 from hdrkit.metrics.windows import box, joint_moments, local_moments
 
+_STRUCTURE_PATCH, _NATURALNESS_PATCH, _ETA, _FLAT = 5, 11, 0.01, 1e-5
+
 
 def structure(guide: Tensor, output: Tensor, stride: int = 1) -> Tensor:
     """Equations 3 and 4: one minus the Pearson correlation of 5 px patches, summed over three scales."""
     total = output.new_zeros(())
     for _ in range(3):
-        *_, var_g, var_o, covariance = joint_moments(guide, output, box(5), stride)
-        total = total + 1 - ((covariance + 1e-5) / ((var_g + 1e-5) * (var_o + 1e-5)).sqrt()).mean()
+        *_, var_g, var_o, covariance = joint_moments(guide, output, box(_STRUCTURE_PATCH), stride)
+        total = total + 1 - ((covariance + _FLAT) / ((var_g + _FLAT) * (var_o + _FLAT)).sqrt()).mean()
         guide, output = F.avg_pool2d(guide, 2), F.avg_pool2d(output, 2)
     return total
 
@@ -34,8 +36,8 @@ def latent_code(features: Tensor) -> Tensor:
 
 
 def log_similarity(u: Tensor, v: Tensor) -> Tensor:
-    """The logarithm of equation 9, with eta = 0.01 and c = 1, for every pair of rows."""
-    return u @ v.T / (0.01 + (u[:, None] - v).abs().sum(2))
+    """The logarithm of equation 9, with c = 1, for every pair of rows."""
+    return u @ v.T / (_ETA + (u[:, None] - v).abs().sum(2))
 
 
 def domain_contrastive(output: Tensor, good: Tensor, hdr: Tensor, poor: Tensor) -> Tensor:
@@ -54,7 +56,7 @@ def instance_contrastive(codes: Tensor, scores: Tensor) -> Tensor:
 
 
 def _patch_statistics(picture: Tensor, stride: int) -> Tensor:
-    return torch.cat(local_moments(picture, box(11), stride), 1)
+    return torch.cat(local_moments(picture, box(_NATURALNESS_PATCH), stride), 1)
 
 
 def inter_naturalness(good: Tensor, output: Tensor, stride: int = 1) -> Tensor:

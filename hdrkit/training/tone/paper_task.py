@@ -19,13 +19,15 @@ from hdrkit.training.tone.task import Outcome, ToneTask
 
 _RATE = 1e-5
 _CLIP_SHARE, _HELD = 0.3, 16
+# Each term's weight, and the share of the run from which it has that. The adversarial one includes lambda-Adv.
+_TERMS = {"structure": (1.0, 0.0), "adversarial": (0.1, 0), "domain": (0.5, 0), "instance": (0.1, 0)}
+_TERMS |= {"inter": (0.5, 0.35), "intra": (0.5, 0.5), "variation": (0.2, 0.5)}
+_DORMANT = 0.001
 
 
 def paper_weights(progress: float) -> dict[str, float]:
-    """The weights of equation 16 in its three stages. The adversarial one includes lambda-Adv."""
-    early = {"structure": 1, "adversarial": 0.1, "domain": 0.5, "instance": 0.1}
-    late = {"intra": 0.5, "variation": 0.2} if progress >= 0.5 else {"intra": 0.001, "variation": 0.001}
-    return early | late | {"inter": 0.5 if progress >= 0.35 else 0.001}
+    """The weights of equation 16, in its three stages."""
+    return {name: weight if progress >= start else _DORMANT for name, (weight, start) in _TERMS.items()}
 
 
 def _curved(frames: np.ndarray) -> np.ndarray:

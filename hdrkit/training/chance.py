@@ -1,4 +1,4 @@
-"""Distributions as values, so that the renderer's ranges can be named in one place. Call one to draw from it."""
+"""Distributions as values, so that a renderer's ranges can be named in one place. Call one to draw from it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
