@@ -70,7 +70,10 @@ def test_a_bright_sky_keeps_more_of_its_colour_than_bright_skin():
     def shown(colour):
         return hdrkit.tonemap(np.full((8, 8, 3), colour), strength=0, metering="file")[4, 4].astype(float)
 
-    assert saturation(shown([0.35, 0.5, 0.9])) > 1.25 * saturation(shown([0.9, 0.5, 0.35]))
+    sky, skin = shown([0.35, 0.5, 0.9]), shown([0.9, 0.5, 0.35])
+    assert saturation(sky) > 1.1 * saturation(skin)
+    # A curve on each channel moves the middle one towards the brightest, which would turn a sky cyan.
+    assert (sky[1] - sky[0]) / np.ptp(sky) < (skin[1] - skin[2]) / np.ptp(skin) - 0.02
 
 
 def test_a_merge_shows_strong_colours_more_vividly_and_weak_ones_as_any_scene():

@@ -66,5 +66,5 @@ def add(
     weight = odds * own.maximum(darker) * _agreement(expected, excess, usable, tolerance)
     share = weight / (weight + usable.maximum(1 - darker + darker * FALLBACK * step))
     # What blew a pixel was not black, though it can be in a far darker frame, where JPEG rings beside a lamp.
-    lacking = ((LEAST_BLOWN - 1) * expected - excess).relu() * (darker - darker * usable)
-    return merge + share * (radiance + lacking - merge), usable + darker * share * (own - usable), share
+    shortfall = ((LEAST_BLOWN - 1) * expected - excess).relu() * (darker - darker * usable)
+    return merge + share * (radiance + shortfall - merge), usable + darker * share * (own - usable), share

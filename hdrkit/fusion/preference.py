@@ -11,8 +11,8 @@ import numpy as np
 
 from hdrkit.color.primaries import brightest_channel
 from hdrkit.fusion.frame import CLIPPED
+from hdrkit.fusion.neighbours import AlignedFrame, Middle, shows_highlight
 from hdrkit.fusion.shoulder import doubt_of, shoulder_bend
-from hdrkit.fusion.sides import Middle, Side, shows_highlight
 
 # A frame that agrees counts as if it were at least this many times as exposed. Nothing is aligned as exactly as
 # the reference, so that gives way less readily, and wholly only to a sharper frame.
@@ -50,7 +50,7 @@ def _ramp(values: np.ndarray, ends: tuple[float, float]) -> np.ndarray:
     return ((values - ends[0]) / (ends[1] - ends[0])).clip(0, 1)
 
 
-def _logs(middle: Middle, side: Side) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _logs(middle: Middle, side: AlignedFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The middle and the side in grey, over the range that both hold, and how far apart their colours lie."""
     white, grey = np.float32(CLIPPED / max(side.exposure, 1)), np.full((1, 3), 1 / 3)
     pictures = [picture.clip(0, white) for picture in (middle.proxy[..., :3], side.levelled(side.alike))]
@@ -83,7 +83,7 @@ def _sharper(middle: np.ndarray, side: np.ndarray, weight: np.ndarray) -> np.nda
     return _ramp(own / (wanted + _NO_DETAIL), _SHARPER)
 
 
-def _sharpening_gain(middle: Middle, side: Side, difference: np.ndarray) -> np.ndarray:
+def _sharpening_gain(middle: Middle, side: AlignedFrame, difference: np.ndarray) -> np.ndarray:
     """How much of a `difference` in log light may come from a camera's sharpening, which brightens fine texture."""
     own, wanted = (
         cv2.log((x[..., 3] + _TOE).clip(_TOE) / (brightest_channel(x) + _TOE).clip(_TOE))
@@ -92,13 +92,13 @@ def _sharpening_gain(middle: Middle, side: Side, difference: np.ndarray) -> np.n
     return cv2.blur(difference, _NEAR).clip(0, _SHARPENING * cv2.blur(own - wanted, _NEAR).clip(0))
 
 
-def widening(side: Side, outer: bool) -> float:
+def widening(side: AlignedFrame, outer: bool) -> float:
     """How many times wider than its own a frame's step counts as. Frames of equal exposure stay equal."""
     ratio = max(side.exposure, 1 / side.exposure)
     return min(max((_DECISIVE_STEP if outer else _DECISIVE_FIRST_STEP) / ratio, 1), ratio**3)
 
 
-def _darker(middle: Middle, side: Side, outer: bool) -> Preference:
+def _darker(middle: Middle, side: AlignedFrame, outer: bool) -> Preference:
     doubt = doubt_of(bend := shoulder_bend(middle, side))
     # In a blown middle nothing shows whether it is still, and the network decides.
     still = _stillness(*_logs(middle, side), bend) * side.seen * _ramp(bend, _BENT) * (middle.proxy[..., 3] < CLIPPED)
@@ -112,7 +112,7 @@ def _darker(middle: Middle, side: Side, outer: bool) -> Preference:
     return Preference(least, scale, still, 1 - 1 / doubt)
 
 
-def _brighter(middle: Middle, side: Side, outer: bool) -> Preference:
+def _brighter(middle: Middle, side: AlignedFrame, outer: bool) -> Preference:
     wanted, own, colour_gap = _logs(middle, side)
     own = own - _sharpening_gain(middle, side, own - wanted)
     noise = _noise(middle, wanted)
@@ -128,11 +128,11 @@ def _brighter(middle: Middle, side: Side, outer: bool) -> Preference:
     return Preference(side.exposure * widening(side, outer) * still**2, scale, still, 1 - faithful)
 
 
-def preference(middle: Middle, side: Side, outer: bool) -> Preference:
+def preference(middle: Middle, side: AlignedFrame, outer: bool) -> Preference:
     return (_darker if side.exposure < 1 else _brighter)(middle, side, outer)
 
 
-def following(middle: Middle, side: Side, odds: np.ndarray) -> np.ndarray:
+def following(middle: Middle, side: AlignedFrame, odds: np.ndarray) -> np.ndarray:
     """A gain that gives a brighter frame the middle's shading, so that drifting clouds do not become a patchwork."""
     wanted, own, _ = _logs(middle, side)
     weight = odds / (1 + odds) * (side.proxy[..., 3] < CLIPPED) * _ramp(_noise(middle, wanted), _TOO_NOISY)

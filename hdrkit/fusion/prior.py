@@ -57,8 +57,8 @@ def _mismatch(radiance: Tensor, alike: Tensor, exposures: Tensor) -> tuple[Tenso
     mismatch = own - wanted
     # Cameras bleach strong highlights, so the brighter one is, the less a blown middle says of its channels.
     least = LEAST_BLOWN * middle.relu() / short.amax(1, keepdim=True).clamp_min(1)
-    lacking = 3 * darker[:, 0] * (least.sqrt() - short.relu().sqrt()).relu().square()
-    where_blown = lacking + mismatch[:, 0].relu().square()
+    shortfall = 3 * darker[:, 0] * (least.sqrt() - short.relu().sqrt()).relu().square()
+    where_blown = shortfall + mismatch[:, 0].relu().square()
     short_error = _mixed(mismatch[:, 0].square(), where_blown, blown(middle.amax(1, keepdim=True)))
     errors = torch.stack([short_error, mismatch[:, 1].square()], 1).mean(2)
     return mismatch, errors, wanted.mean(2)

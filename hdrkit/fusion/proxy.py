@@ -9,8 +9,8 @@ import numpy as np
 from hdrkit.fusion.bracket import Bracket
 from hdrkit.fusion.flow import pixel_grid
 from hdrkit.fusion.frame import CLIPPED, READ_LEVEL, Frame
+from hdrkit.fusion.neighbours import AlignedFrame, Middle, aligned_frame, aligned_neighbours
 from hdrkit.fusion.preference import following, widening
-from hdrkit.fusion.sides import Middle, Side, aligned_side, first_sides
 from hdrkit.fusion.tiling import Tile, covering, run_one
 from hdrkit.fusion.triple import Triple, pack
 from hdrkit.runtime.network import Network
@@ -92,10 +92,14 @@ class _Merging:
         self.layers: list[Layer] = []
         self.white = 1.0
 
-    def _weigh(self, short: Side | None, middle: Middle, long: Side | None, outer: bool) -> list[np.ndarray]:
+    def _weigh(
+        self, short: AlignedFrame | None, middle: Middle, long: AlignedFrame | None, outer: bool
+    ) -> list[np.ndarray]:
         return _weighed(pack(short, middle, long, self.factor, outer), self.network)
 
-    def _add(self, index: int, middle: Middle, side: Side, odds: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
+    def _add(
+        self, index: int, middle: Middle, side: AlignedFrame, odds: np.ndarray, tolerance: np.ndarray
+    ) -> np.ndarray:
         """Take a frame in, and return its share."""
         frame, darker = self.frames[index], index < self.reference
         inner = np.float32(frame.exposure / side.exposure)
@@ -118,7 +122,7 @@ class _Merging:
     def begin(self) -> None:
         """Merge the reference with the frames on either side of it."""
         reference = self.reference
-        middle, sides = first_sides(dict(enumerate(self.frames)), reference, self.homographies, self.factor)
+        middle, sides = aligned_neighbours(dict(enumerate(self.frames)), reference, self.homographies, self.factor)
         short, long = sides.get(reference - 1), sides.get(reference + 1)
         odds, tolerance, self.highlight, self.correction = self._weigh(short, middle, long, outer=False)
         own = _planes(middle.proxy)
@@ -136,7 +140,7 @@ class _Merging:
         proxy = np.minimum(cv2.merge([*self.merge, self.peak]) * exposure, 1)
         middle = Middle(proxy, self.variance * exposure**2)
         frame = self.frames[index]
-        side = aligned_side(middle, frame, self.factor, frame.exposure / float(exposure), self.homographies[index])
+        side = aligned_frame(middle, frame, self.factor, frame.exposure / float(exposure), self.homographies[index])
         short, long = (side, None) if darker else (None, side)
         odds, tolerance, _, _ = self._weigh(short, middle, long, outer=True)
         slot = int(not darker)

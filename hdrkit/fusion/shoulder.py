@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from hdrkit.fusion.frame import CLIPPED
-from hdrkit.fusion.sides import Middle, Side
+from hdrkit.fusion.neighbours import AlignedFrame, Middle
 from hdrkit.fusion.smoothing import pooled
 
 _EDGES = np.linspace(0.35, CLIPPED, 7)  # Of the bands of the brighter frame's light that are measured.
@@ -28,7 +28,7 @@ def _bend(ratios: np.ndarray) -> float:
     return float(max(low.max(), -high.min(), 0))
 
 
-def shoulder_bend(middle: Middle, side: Side) -> np.ndarray:
+def shoulder_bend(middle: Middle, side: AlignedFrame) -> np.ndarray:
     """For each pixel, how far the brighter of the two frames strays at that level, in log light."""
     peak = np.ascontiguousarray((side.proxy if side.exposure > 1 else middle.proxy)[..., 3])
     level, wanted, own = (

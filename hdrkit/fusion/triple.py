@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from hdrkit.fusion.frame import CLIPPED
+from hdrkit.fusion.neighbours import AlignedFrame, Middle, shows_highlight
 from hdrkit.fusion.preference import preference, widening
-from hdrkit.fusion.sides import Middle, Side, shows_highlight
 from hdrkit.fusion.smoothing import bridged
 from hdrkit.runtime.threads import parallel_map
 
@@ -27,7 +27,7 @@ class Triple(NamedTuple):
     factor: np.ndarray  # (1,): how many times smaller than the frames the planes are.
 
 
-def _highlight(middle: Middle, short: Side | None) -> np.ndarray:
+def _highlight(middle: Middle, short: AlignedFrame | None) -> np.ndarray:
     """Highlights carried across whatever hides them in the short frame, from around it."""
     if short is None or middle.proxy[..., 3].max() < CLIPPED:
         return np.zeros_like(middle.proxy[..., :3])
@@ -36,7 +36,9 @@ def _highlight(middle: Middle, short: Side | None) -> np.ndarray:
     return bridged(logs - guess, shows_highlight(middle, short)) + guess
 
 
-def pack(short: Side | None, middle: Middle, long: Side | None, factor: int, outer: bool = False) -> Triple:
+def pack(
+    short: AlignedFrame | None, middle: Middle, long: AlignedFrame | None, factor: int, outer: bool = False
+) -> Triple:
     """A missing frame is the middle again, unseen. Frames are `outer` if they are not next to the reference."""
     shape = middle.variance.shape
     planes, preferences = np.empty((3, 6, *shape), np.float32), np.zeros((2, 4, *shape), np.float32)

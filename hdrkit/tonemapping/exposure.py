@@ -13,7 +13,7 @@ _FLARE = 0.015  # Of the picture's lighter parts. What is under this is black to
 _KEPT = 0.8  # The share of a known exposure's distance from average that is shown,
 _DARKEST_KEY, _BRIGHTEST_KEY = 8.0, 4.5  # and the limits that the rest approaches.
 # A place's average luminance in nits, and the level that shows its mood: from a moonlit field to daylight.
-_NITS, _MOODS = (0.005, 0.15, 1, 10), (-1.9, -1.05, 0.0, 0.5)
+_NITS, _MOODS = (0.005, 0.15, 1, 10), (-1.9, -1.1, -0.1, 0.5)
 # The trust in a reference frame that is brighter than that, which at night is the meter's mistake, or darker.
 _BRIGHT_REFERENCE, _DARK_REFERENCE, _UNTAGGED_REFERENCE = (0.2, 0.2, 0.4, 0.7), 0.1, 0.6
 

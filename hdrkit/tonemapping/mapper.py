@@ -14,6 +14,7 @@ from hdrkit.tonemapping.units import CELL, LEVELS, LOWEST_TONE, PURITY, RENDERED
 Held = list[np.ndarray]  # TFR's features.
 
 _TONES = (LOWEST_TONE + TONE_STEP * np.arange(LEVELS, dtype=np.float32))[:, None]
+_KEYS = (-1.5, 1.0)  # A guess stays within these stops of an average picture, as plain grey can pass for snow.
 _CONTRAST_STOPS = 0.4  # The contrast option, at 1, multiplies the film's by two to this power.
 _OPTION_TONES, _OPTION_SOFTNESS = 1.8, 0.9  # The most that the highlights and shadows options move a tone.
 _HIGHLIGHTS_FROM, _SHADOWS_FROM = 2.0, -2.5
@@ -69,7 +70,7 @@ class ToneMapper:
 
     def key(self, proxy: np.ndarray) -> float:
         """The stops by which a proxy that is exposed to an average key should be brighter, by what it shows."""
-        return float(self._predict(proxy, False, None)[1][0]) / self.contrast
+        return float(np.clip(self._predict(proxy, False, None)[1][0] / self.contrast, *_KEYS))
 
     def grid(self, proxy: np.ndarray, held: Held | None = None) -> tuple[np.ndarray, Held]:
         """The gains for an exposed proxy, with the look's options in them, and the features for the next frame."""

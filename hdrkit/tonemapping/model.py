@@ -27,7 +27,7 @@ _PLANES = 13
 _NEAR, _WIDE = (0.04, 1.5), (0.08, 2.6)
 # A bare wall or sky shows any drift of its gain as a halo. Where cells deviate by less than about these tones, the
 # network's gain is evened out over this third neighbourhood.
-_BARE, _VAST = 0.08, (0.3, 1.5)
+_BARE, _VAST = 0.08, (0.6, 1.5)
 _MOST_TEXTURE, _KNOT_SCALE = 1.0, 0.6
 
 

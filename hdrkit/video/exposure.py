@@ -124,7 +124,7 @@ class ShotExposures:
         ranked = [at for at in ranked if levels[at] > -math.inf] or ranked
         self._metering = self._meter(self._view(ranked[round(_LIT_SHARE * (len(ranked) - 1))]))
 
-    def at(self, index: int) -> Metering:
+    def metering_at(self, index: int) -> Metering:
         if index not in self._shot:
             self._survey(index)
         return self._metering

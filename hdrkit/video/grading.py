@@ -90,7 +90,7 @@ class Grader:
         light, exposure = mapper.contrast * motion.light, mapper.contrast * (shot.metering.stops - last_stops)
         shot.grid.follow(motion, light, exposure, seconds)
         if due or shot.grid.is_stale:
-            features = None if shot.grid.is_relit else shot.features
+            features = None if shot.grid.is_stale else shot.features  # Those of what has gone would leave a trail.
             grid, shot.features = mapper.grid(shot.metering.exposed(shot.view.proxy()), features)
             shot.grid.aim_at(grid)
         return shot.grid.eased()

@@ -52,7 +52,7 @@ def _with_ten_bits(frame: CodedFrame) -> CodedFrame:
     return replace(frame, picture=picture, signal=replace(frame.signal, bits=10))
 
 
-def _graded(source: Source, grader: Grader) -> Iterator[tuple[Frame, Grade | None]]:
+def _with_grades(source: Source, grader: Grader) -> Iterator[tuple[Frame, Grade | None]]:
     """Each frame with its grade, or with None if it is SDR. The frames of the lead-in only fill the buffer."""
     shots = ShotExposures(source, grader.meter) if isinstance(source, Sequence) and grader.buffered else None
     last_pts, announced = None, False
@@ -63,7 +63,7 @@ def _graded(source: Source, grader: Grader) -> Iterator[tuple[Frame, Grade | Non
             last_pts, grade = frame.pts, None
             if isinstance(frame, LinearFrame):
                 grade = grader(
-                    view_of_light(frame.pixels, frame.scale), seconds, shots.at(frame.pts) if shots else None
+                    view_of_light(frame.pixels, frame.scale), seconds, shots.metering_at(frame.pts) if shots else None
                 )
             elif frame.signal.hdr:
                 frame = _with_ten_bits(frame)
@@ -167,6 +167,6 @@ class Painter:
 
 def sdr_pictures(source: Source, grader: Grader, paint: Painter) -> Generator[Picture, None, None]:
     """One thread decodes and grades the next frame while this one is painted."""
-    with closing(ahead(_graded(source, grader))) as graded:
+    with closing(ahead(_with_grades(source, grader))) as graded:
         for frame, grade in graded:
             yield paint(frame, grade)

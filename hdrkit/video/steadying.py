@@ -46,14 +46,9 @@ class SteadyGrid:
         self._recent_light = self._last_light = self._share = self._allowance = 0.0
 
     @property
-    def is_relit(self) -> bool:
-        """Whether the light is no longer that in which the network last saw the picture."""
-        return abs(self._tones) > _NEW_LIGHT
-
-    @property
     def is_stale(self) -> bool:
         """Whether the network should see this frame: the light, or some place, is not what it last saw."""
-        return self.is_relit or bool(self._change.max() > _NEW_CONTENT)
+        return abs(self._tones) > _NEW_LIGHT or bool(self._change.max() > _NEW_CONTENT)
 
     def follow(self, motion: Motion, light: float, exposure: float, seconds: float) -> None:
         """On to the next frame, which is brighter by so many tones of `light` and of `exposure`."""

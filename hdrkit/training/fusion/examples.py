@@ -9,8 +9,8 @@ import numpy as np
 from hdrkit.fusion.flow import pixel_grid
 from hdrkit.fusion.frame import shrunk
 from hdrkit.fusion.fullsize import positions_of
+from hdrkit.fusion.neighbours import aligned_neighbours
 from hdrkit.fusion.proxy import refiner_facts
-from hdrkit.fusion.sides import first_sides
 from hdrkit.fusion.smoothing import pooled
 from hdrkit.fusion.tiling import Tile
 from hdrkit.fusion.triple import Triple, pack
@@ -71,7 +71,7 @@ class Example:
     def of(cls, bracket: Bracket) -> "Example":
         frames = {index: frame for index, frame in enumerate(bracket.frames) if frame}
         reference, factor = frames[REFERENCE], bracket.factor
-        middle, sides = first_sides(frames, REFERENCE, bracket.homographies, factor)
+        middle, sides = aligned_neighbours(frames, REFERENCE, bracket.homographies, factor)
         whole = Tile(*(slice(0, side) for side in bracket.truth.shape[:2]))
         light = np.stack([reference.planes(reference.codes).astype(np.float16)] * 3)
         gains = np.ones((3, 3, *middle.variance.shape), np.float32)

@@ -21,7 +21,7 @@ from hdrkit.training.tone.material import Material
 from hdrkit.training.tone.samples import Sample, clip, of_unknown_exposure, still
 from hdrkit.training.tone.task import Outcome, ToneTask
 
-_LOOK_WEIGHTS = {"likeness": 1, "texture": 0.65, "range": 0.4, "pallor": 3, "fidelity": 1, "halo": 0.7, "whites": 6}
+_LOOK_WEIGHTS = {"likeness": 1, "texture": 0.65, "range": 0.4, "pallor": 2, "fidelity": 0.3, "halo": 0.7, "whites": 6}
 _LOOK_WEIGHTS |= {"mood": 1.8, "flicker": 10, "key": 0.14, "feature_size": 0.02}
 _PAPER_WEIGHTS = {"structure": 0.02, "adversarial": 0.008, "domain": 0.0004, "instance": 0.0003}
 _PAPER_WEIGHTS |= {"inter": 0.005, "intra": 0.005, "variation": 0.05}

@@ -18,7 +18,7 @@ _FAINTEST, _EDGE = 0.01, 0.5  # Stops, between which a ripple is texture.
 _SKIN_RED, _SKIN_YELLOW, _SKIN_SPREAD = 0.5, 0.25, 0.45  # Logarithms of red over green, and of green over blue.
 
 _NEAR_BLACK, _HIGHLIGHTS, _NEAR_WHITE, _WHITE = 0.055, 0.91, 0.96, 0.99
-_END_SHARE, _BLACKS, _BRIGHT = 1 / 40, 0.8, (0.76, 0.9)  # Blacks are to be at this share of the prior's.
+_END_SHARE, _BLACKS, _BRIGHT = 1 / 40, 0.8, (0.65, 0.85)  # Blacks are to be at this share of the prior's.
 _SLACK = 0.01
 
 _STEEPEST, _HALO_STEPS = 1.8, (1, 4, 12)

@@ -30,7 +30,7 @@ class Middle:
 
 
 @dataclass
-class Side:
+class AlignedFrame:
     """A frame's proxy, aligned to the middle. `exposure` is relative to that, and `gain` levels the frame with it."""
 
     proxy: np.ndarray
@@ -50,7 +50,7 @@ def _variance(frame: Frame, proxy: np.ndarray) -> np.ndarray:
     return frame.variance(cv2.blur(level, (3, 3)))
 
 
-def aligned_side(middle: Middle, frame: Frame, factor: int, exposure: float, homography: np.ndarray) -> Side:
+def aligned_frame(middle: Middle, frame: Frame, factor: int, exposure: float, homography: np.ndarray) -> AlignedFrame:
     """`homography` leads from the middle's pixels to those of the frame's proxy."""
     proxy = frame.proxy(factor)
     # A lamp smaller than a pixel of the proxy gives the same mean in two frames only if it clips alike in both.
@@ -62,24 +62,26 @@ def aligned_side(middle: Middle, frame: Frame, factor: int, exposure: float, hom
         coverage = shrunk(frame.alpha, factor) / np.float32(np.iinfo(frame.alpha.dtype).max)
         seen *= sample(coverage, positions, cv2.INTER_LINEAR) > _OPAQUE
     gain = levelling_gain(middle.proxy, warped, exposure, seen)
-    return Side(warped, alike, _variance(frame, warped) / np.float32(exposure**2), exposure, positions, seen, gain)
+    return AlignedFrame(
+        warped, alike, _variance(frame, warped) / np.float32(exposure**2), exposure, positions, seen, gain
+    )
 
 
-def _noise_confirmed(middle: Middle, side: Side, factor: int) -> float:
+def _noise_confirmed(middle: Middle, side: AlignedFrame, factor: int) -> float:
     own, wanted = side.proxy[..., 3], middle.proxy[..., 3]
     usable = (np.maximum(own, wanted) < CLIPPED) & (np.minimum(own, wanted) > READ_LEVEL) & (side.seen > 0)
     difference = side.levelled(side.proxy) - middle.proxy[..., :3]
     return unshared(difference, (middle.variance + side.variance) / factor**2, usable)
 
 
-def first_sides(
+def aligned_neighbours(
     frames: Mapping[int, Frame], reference: int, homographies: Sequence[np.ndarray], factor: int
-) -> tuple[Middle, dict[int, Side]]:
+) -> tuple[Middle, dict[int, AlignedFrame]]:
     """The reference and, by their numbers, the frames beside it. Lowers all frames' noise to what these confirm."""
     middle = Middle.of(frames[reference], frames[reference].proxy(factor))
     beside = [index for index in (reference - 1, reference + 1) if index in frames]
     aligned = parallel_map(
-        lambda i: aligned_side(middle, frames[i], factor, frames[i].exposure, homographies[i]), beside
+        lambda i: aligned_frame(middle, frames[i], factor, frames[i].exposure, homographies[i]), beside
     )
     confirmed = min(_noise_confirmed(middle, side, factor) for side in aligned)
     for frame in frames.values():
@@ -89,7 +91,7 @@ def first_sides(
     return Middle.of(frames[reference], middle.proxy), dict(zip(beside, aligned, strict=True))
 
 
-def shows_highlight(middle: Middle, short: Side) -> np.ndarray:
+def shows_highlight(middle: Middle, short: AlignedFrame) -> np.ndarray:
     """1 where the middle is blown and the short frame shows something that could be what blew it."""
     own, radiance = middle.proxy[..., :3], short.levelled(short.proxy)
     bright = np.minimum(brightest_channel(own), brightest_channel(radiance)) > CLIPPED
