@@ -1,6 +1,8 @@
 """The torch route, which a GPU takes, against the exported graphs, which a CPU takes."""
 
+import os
 import pkgutil
+import shutil
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -12,10 +14,12 @@ from material import expose
 
 import hdrkit
 from hdrkit.metrics.reference import mu_law
+from hdrkit.nets.config import ToneConfig
 from hdrkit.runtime import cuda, network
 from hdrkit.runtime.eager import TorchNetwork
 from hdrkit.runtime.stored import shipped_weights
-from hdrkit.runtime.weights import load_model
+from hdrkit.runtime.weights import load_model, save_model
+from hdrkit.tonemapping.model import ToneModel
 
 
 def results(scene, device="cpu", weights=lambda kind: None):
@@ -101,3 +105,25 @@ sys.exit("torch" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     assert {"fused.png", "scene.png", "clip.sdr.mp4"} < {path.name for path in tmp_path.iterdir()}
+
+
+def test_weights_that_change_on_disk_are_read_again(tmp_path, scene):
+    shutil.copy(shipped_weights("tonemap"), path := tmp_path / "mine.safetensors")
+    trained, before = hdrkit.tonemap(scene, weights=path), path.stat().st_mtime
+    save_model(ToneModel.build(ToneConfig()), path)
+    os.utime(path, (before + 1,) * 2)
+    assert not np.array_equal(hdrkit.tonemap(scene, weights=path), trained)
+
+
+def test_a_graph_that_finds_no_memory_says_so():
+    class Starved:
+        def get_inputs(self):
+            return []
+
+        def run(self, outputs, feed):
+            raise RuntimeError("[ONNXRuntimeError] : 6 : RUNTIME_EXCEPTION : Status Message: std::bad_alloc")
+
+    graphs = network.GraphNetwork("tonemap")
+    graphs._sessions["render"] = Starved()
+    with pytest.raises(MemoryError):
+        graphs.run("render")

@@ -106,16 +106,17 @@ def test_a_rendered_reference_shows_the_truth(scene, raw):
 
 @pytest.mark.parametrize("factor", [1, 3])
 def test_training_runs_the_merge_that_fuse_runs(monkeypatch, factor):
-    side = 48 * factor
-    monkeypatch.setattr("hdrkit.fusion.bracket.PROXY_PIXELS", 48**2)
+    side = 96 * factor
+    monkeypatch.setattr("hdrkit.fusion.bracket.PROXY_PIXELS", 96**2)
     monkeypatch.setattr("hdrkit.fusion.proxy._GRAIN", 0)
     scene, stops = sunset(side, side), (-3, 0, 3)
-    bracket = calibrated([Photo.of(expose(scene, stop, noise=0.003)) for stop in stops], stops, None)
+    casts = {-3: (1.15, 1, 0.87), 0: (1, 1, 1), 3: (0.9, 1, 1.12)}
+    bracket = calibrated([Photo.of(expose(scene * casts[stop], stop, noise=0.003)) for stop in stops], stops, None)
     network = open_network("fuse", None, "cpu")
     fused = at_full_size(recipe_for(bracket, network), network)
 
     example = Example.of(Bracket(bracket.frames, bracket.homographies, factor, fused, np.eye(3)))
-    crop = example.crop(48, side, np.random.default_rng(0))
+    crop = example.crop(96, side, np.random.default_rng(0))
     with torch.no_grad():
         trained = WholeMerge(load_model(FusionModel))(*(torch.tensor(x.copy())[None].float() for x in crop))[1]
     # The refiner is not symmetric, and crops are flipped.

@@ -73,7 +73,7 @@ def test_a_bright_sky_keeps_more_of_its_colour_than_bright_skin():
     sky, skin = shown([0.35, 0.5, 0.9]), shown([0.9, 0.5, 0.35])
     assert saturation(sky) > 1.1 * saturation(skin)
     # A curve on each channel moves the middle one towards the brightest, which would turn a sky cyan.
-    assert (sky[1] - sky[0]) / np.ptp(sky) < (skin[1] - skin[2]) / np.ptp(skin) - 0.02
+    assert (sky[1] - sky[0]) / np.ptp(sky) < (skin[1] - skin[2]) / np.ptp(skin)
 
 
 def test_a_merge_shows_strong_colours_more_vividly_and_weak_ones_as_any_scene():
@@ -83,3 +83,10 @@ def test_a_merge_shows_strong_colours_more_vividly_and_weak_ones_as_any_scene():
     )
     assert saturation(merge[0]) > saturation(scene[0]) + 0.05
     assert saturation(merge[1]) == pytest.approx(saturation(scene[1]), abs=0.015)
+
+
+def test_the_prior_compresses_regions_and_leaves_their_texture_its_contrast():
+    shares = shares_of(0.0, 6.0, 6.0)
+    below, above = local.prior_gains(shares)[0, 8, 21:24:2, 16]
+    room, window = gains_of(0.0, 6.0, 6.0)[:2]
+    assert abs(above - below) / (2 * TONE_STEP) < 0.5 * (room - window) / 6

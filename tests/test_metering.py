@@ -13,6 +13,7 @@ from hdrkit.color.transfer import srgb_to_linear
 from hdrkit.io.pictures import Radiance, Scale
 from hdrkit.tonemapping.exposure import level_of
 from hdrkit.tonemapping.look import Look
+from hdrkit.tonemapping.mapper import ToneMapper
 from hdrkit.tonemapping.still import meter, tonemap_picture
 
 
@@ -84,3 +85,20 @@ def test_one_pictures_metering_can_be_given_to_another(average):
     metering = meter(Radiance(average, scale=Scale.unknown))
     dimmer = Radiance(average / 4, scale=Scale.unknown)
     assert tonemap_picture(dimmer, metering=metering).mean() < tonemap_picture(dimmer).mean() - 25
+
+
+def test_lamps_have_no_say_in_the_level(average):
+    lit = average.copy()
+    lit[:3] = 1e9
+    assert level_of(lit) == pytest.approx(level_of(average), abs=0.1)
+
+
+def test_a_merge_without_tags_follows_its_reference_in_part(average):
+    dark, usual = (meter(Radiance(average * np.float32(2**stops), scale=Scale.bracket)).stops for stops in (-3, 0))
+    assert 1 < dark - usual < 2
+
+
+@pytest.mark.parametrize(("key", "stops"), [(0.5, 0.5), (-1, -1), (9, 1)])
+def test_an_unknown_exposure_takes_the_networks_key_within_bounds(average, monkeypatch, key, stops):
+    monkeypatch.setattr(ToneMapper, "_predict", lambda mapper, *inputs: [None, np.array([key * mapper.contrast])])
+    assert meter(Radiance(average, scale=Scale.unknown)).stops == pytest.approx(stops, abs=0.05)

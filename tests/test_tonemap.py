@@ -11,11 +11,12 @@ from material import grain
 import hdrkit
 from hdrkit.color.primaries import luminance
 from hdrkit.color.transfer import srgb_to_linear
-from hdrkit.io.pictures import Radiance
+from hdrkit.io.pictures import Radiance, Scale
 from hdrkit.nets.config import ToneConfig
 from hdrkit.runtime.weights import save_model
+from hdrkit.tonemapping.look import Look
 from hdrkit.tonemapping.model import ToneModel
-from hdrkit.tonemapping.still import renditions
+from hdrkit.tonemapping.still import renditions, tonemap_picture
 from hdrkit.tonemapping.subject import Subject
 from hdrkit.tonemapping.white_balance import light_at
 
@@ -220,3 +221,45 @@ def test_the_hdr_rendition_has_the_pictures_mid_tones_and_the_scenes_highlights(
     assert np.abs(hdr - srgb_to_linear(sdr / 255))[:, :288].max() < 0.01
     assert 1.3 < hdr[:, 290:330].mean() < 3.5
     assert 6 < hdr[:, 340:].mean() <= hdr.max() <= 8.01
+
+
+def test_contrast_turns_a_window_about_middle_grey_with_the_rest_of_the_picture():
+    """A gain that did not grow with the contrast would let the window burn out."""
+    room = textured([0.15, 0.15, 0.15, 200])
+    plain, strong = (np.median(shown(room, metering="file", contrast=x)[:, 300:]) for x in (0, 1))
+    assert plain < strong < plain + 20
+
+
+def test_what_was_rendered_for_a_screen_gets_less_contrast_than_a_scene():
+    pixels = textured([0.18])
+    scene, rendered = (
+        tonemap_picture(Radiance(pixels, scale=scale), Look(strength=0)).std()
+        for scale in (Scale.plausible, Scale.display)
+    )
+    assert rendered < 0.92 * scene
+
+
+def test_a_picture_without_its_alpha_is_shown_over_black():
+    alpha = np.repeat([0, 0.25, 1], 20)[None].repeat(30, 0).astype(np.float32)
+    picture = tonemap_picture(Radiance(alpha[..., None] * np.float32([0.3] * 3), alpha), keep_alpha=False)
+    empty, quarter, whole = srgb_to_linear(picture[15, 10::20, 1] / 255)
+    assert empty == 0
+    assert quarter / whole == pytest.approx(0.25, abs=0.03)
+
+
+def test_exposure_moves_the_hdr_renditions_highlights_too():
+    picture = Radiance(textured([0.1] * 7 + [3]))
+    plain, brighter = (renditions(picture, Look(exposure=x))[1][:, 345:].mean() for x in (0, 1))
+    assert brighter > 1.5 * plain
+
+
+def test_a_nan_takes_the_light_around_it():
+    wall = np.full((20, 20, 3), 0.3, np.float32)
+    wall[10, 10] = np.nan
+    assert np.ptp(shown(wall)) <= 1
+
+
+@pytest.mark.parametrize(("scale", "noted"), [(Scale.plausible, True), (Scale.sensor, False), (Scale.bracket, False)])
+def test_a_cameras_colours_outside_bt709_are_no_fault(caplog, scale, noted):
+    tonemap_picture(Radiance(np.full((8, 8, 3), [-0.02, 0.2, 0.1], np.float32), scale=scale))
+    assert ("out-of-gamut" in caplog.text) == noted

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from material import expose
 
 import hdrkit
@@ -21,8 +23,9 @@ from hdrkit.tonemapping.look import Look
 from hdrkit.tonemapping.mapper import ToneMapper
 from hdrkit.tonemapping.model import ToneModel
 from hdrkit.training import loop
+from hdrkit.training.scenes import split_by_place
 from hdrkit.training.task import Plan, Task
-from hdrkit.training.tone import gain_task, samples
+from hdrkit.training.tone import gain_task, paper_losses, relight, samples
 from hdrkit.training.tone.gain_task import GainTask
 from hdrkit.training.tone.material import Material
 from hdrkit.training.tone.paper_task import PaperTask
@@ -64,6 +67,19 @@ def mixed_batch(material):
     return [relit, paired, samples.Sample(8 * material.scene(SHAPE, rng)[None])]
 
 
+def hold_targets(monkeypatch):
+    """Patch statistics that have no gradient stay those of the first step."""
+    statistics, first = paper_losses._patch_statistics, []
+
+    def held(picture, stride):
+        if torch.is_grad_enabled():
+            return statistics(picture, stride)
+        first.append(statistics(picture, stride))
+        return first[0]
+
+    monkeypatch.setattr(paper_losses, "_patch_statistics", held)
+
+
 @pytest.mark.parametrize("name", sorted(gain_task.WEIGHTS))
 def test_a_short_training_lowers_each_loss(material, monkeypatch, name):
     monkeypatch.setattr(gain_task, "WEIGHTS", dict.fromkeys(gain_task.WEIGHTS, 0) | {name: 1})
@@ -71,11 +87,12 @@ def test_a_short_training_lowers_each_loss(material, monkeypatch, name):
     torch.nn.init.normal_(task.model.net.head.weight, std=0.1)
     still = torch.optim.SGD(task.discriminator.parameters(), 0)
     task.optimizers[:] = [still, torch.optim.Adam(task.model.parameters(), 3e-5)]
+    if name == "intra":  # Its target is a quarter of the picture, which would move with it.
+        hold_targets(monkeypatch)
     clip = [samples.clip(material[0], SHAPE, np.random.default_rng(2))]
     repeat(task, clip if name == "flicker" else mixed_batch(material[0]))
     losses = [task.step(0, np.random.default_rng(2))[name] for _ in range(3)]
-    # The intra loss pulls a picture towards a quarter of itself, and that target moves with it.
-    assert losses[-1] != losses[0] if name == "intra" else losses[-1] < losses[0]
+    assert losses[-1] < losses[0]
 
 
 def test_training_teaches_the_discriminator(material):
@@ -132,6 +149,9 @@ def test_a_killed_run_resumes_to_the_same_weights(material, tmp_path, saving_eac
         loop.train(mortal, Plan(broken, steps=4))
     assert loop.train(mortal, Plan(broken, steps=4, resume=True))["step"] == 4
     assert whole.read_bytes() == broken.read_bytes()
+    # Those are the best weights, which may be from before the break.
+    a, b = (weights.read_tensors(path.with_suffix(".checkpoint"), "tonemap checkpoint")[0] for path in (whole, broken))
+    assert all(torch.equal(a[name], b[name]) for name in a)
 
 
 def test_the_best_validated_weights_are_kept_across_a_resume(material, tmp_path, monkeypatch, saving_each_step):
@@ -249,3 +269,50 @@ def test_two_processes_train_one_network(data, tmp_path, kind):
     assert json.loads(done.stdout)["step"] == 2
     first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))
     assert all(torch.equal(first[name], second[name]) for name in first)
+
+
+def test_a_batch_that_gives_nan_leaves_the_weights_alone():
+    layer = torch.nn.Linear(1, 1)
+    before = layer.weight.clone()
+    Task.descend(layer(torch.full((1,), torch.nan)).sum(), layer, [torch.optim.SGD(layer.parameters(), 1)])
+    assert torch.equal(layer.weight, before)
+
+
+def test_the_learning_rate_warms_up_holds_and_cools_down(material):
+    first, held, cooling, last = map(GainTask(Plan(Path()), CPU, *material).rate, (0, 0.2, 0.7, 1))
+    assert last < first < cooling < held == 1
+
+
+def test_each_process_draws_its_own_samples(material, monkeypatch):
+    task, drawn = GainTask(Plan(Path()), CPU, *material), set()
+    for rank in (0, 1, 1):
+        monkeypatch.setattr("hdrkit.training.task.rank", lambda rank=rank: rank)
+        drawn.add(next(task.draws(lambda rng: rng.random())))
+    assert len(drawn) == 2
+
+
+@given(st.lists(st.tuples(st.sampled_from("abcdefghijklmnopqrstuvwxyz"), st.integers(0, 3)), unique=True))
+def test_no_place_is_both_trained_and_validated_on(views):
+    paths = [Path(f"{place}_{number:02}.exr") for place, number in [*views, ("hill", 1), ("vale", 1)]]
+    trained, held = split_by_place(paths)
+    assert sorted(trained + held) == sorted(paths)
+    assert held
+    assert not {path.stem[:-3] for path in trained} & {path.stem[:-3] for path in held}
+
+
+def test_clips_are_trained_through_tfr(material):
+    task = GainTask(Plan(Path()), CPU, *material)
+    torch.nn.init.normal_(task.model.net.head.weight, std=0.1)
+    clip = samples.clip(material[0], SHAPE, np.random.default_rng(2))
+    buffered, alone = (task._predicted([clip], task.model, tfr)[1].gains for tfr in (True, False))
+    assert torch.allclose(buffered[0], alone[0], atol=1e-4)
+    assert not torch.allclose(buffered[1], alone[1], atol=1e-4)
+
+
+def test_a_relit_photograph_is_to_come_back_as_it_was_finished(material, monkeypatch):
+    for name in ("_LIGHT_POOLS", "_PATCH_SHARE", "_WINDOW_SHARE", "_LAMP_SHARE"):
+        monkeypatch.setattr(relight, name, 0)
+    grey = material[0].good[0][..., 1:2].repeat(3, 2).clip(15, 240)
+    pair = relight.relit(grey, grey, 0, 1, np.random.default_rng(4))
+    assert np.abs(255 * pair.wanted - grey[..., 0]).max() < 1
+    assert np.abs(hdrkit.tonemap(pair.light, strength=0, metering="file") - grey.astype(float)).max() > 10
