@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from material import expose, stops_off
 
 import hdrkit
@@ -148,3 +150,19 @@ def test_the_paper_preset_runs_unaligned_and_in_tiles_without_seams(tmp_path, sc
     assert np.abs(hdrkit.fuse(photos, ev=STOPS, weights=weights) - whole.numpy()).max() < 0.01
     with pytest.raises(HdrkitError, match="one frame on either side"):
         hdrkit.fuse(photos, ev=STOPS, reference=0, weights=weights)
+
+
+@pytest.fixture(scope="module")
+def sloped():
+    """An example whose light rises both down and across."""
+    light = 0.02 * np.exp(np.mgrid[:144, :144].sum(0, np.float32) / 80)[..., None].repeat(3, 2)
+    bracket = calibrated([Photo.of(expose(light, stop)) for stop in STOPS], STOPS, None)
+    return Example.of(Bracket(bracket.frames, bracket.homographies, 3, light, np.eye(3)))
+
+
+@given(st.integers(0, 1000))
+@settings(max_examples=8)
+def test_a_crops_enlargers_lead_from_its_proxy_to_its_pixels(sloped, seed):
+    crop = sloped.crop(32, 40, np.random.default_rng(seed))
+    down, across = crop.enlargers
+    assert np.abs(np.log(down @ crop.proxy_truth[1] @ across.T / crop.truth[1]))[2:-2, 2:-2].max() < 0.01

@@ -21,7 +21,7 @@ _WEIGHING_CHANNELS = (2, 2, 3, 3)
 _PEDESTAL_DEVIATIONS = 4  # Of the reference's noise in black, so that RAW samples below black keep a square root.
 # A camera has already traded noise against texture in a JPEG. Where the merge is as clean as the best frame, this
 # much of its grain is left in; taking all of it out looks waxy.
-_GRAIN = 0.5
+_GRAIN = 0.7
 
 
 @dataclass

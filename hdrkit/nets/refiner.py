@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 # Deviations of the noise that a band is held to. The finest reach further, to mend edges after JPEG and demosaicing.
-_FINEST_LIMIT, _COARSE_LIMIT = 32.0, 8.0
+_FINEST_LIMIT, _COARSE_LIMIT = 24.0, 8.0
 _BAND_FLOOR = 0.25  # Bands are judged by the root of their strength above this.
 _CELL_VALUES = 12  # The samples of a 2x2 cell.
 
