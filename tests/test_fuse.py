@@ -14,8 +14,10 @@ from hdrkit import HdrkitError
 from hdrkit.color.primaries import colour_at
 from hdrkit.evaluation.example import sunset, with_balloon, write_jpeg
 from hdrkit.fusion import api, bracket, fullsize
+from hdrkit.fusion.neighbours import aligned_neighbours
 from hdrkit.fusion.order import choose_reference
-from hdrkit.io.pictures import Scale
+from hdrkit.fusion.preference import preference
+from hdrkit.io.pictures import Photo, Scale
 from hdrkit.tonemapping.still import tonemap_picture
 
 STOPS = (-2, 0, 2)
@@ -364,3 +366,29 @@ def test_a_dark_references_white_balance_gives_way_in_the_picture_and_stays_in_t
     else:
         assert colour_at(*picture.neutral) / colour_at(*picture.neutral)[1] == pytest.approx(cast, rel=0.06)
         assert abs(red - blue) < 6
+
+
+def test_a_darker_frame_has_no_say_where_it_is_black(scene):
+    dark = expose(scene, -3)
+    dark[:, :100] = 0
+    found = bracket.calibrated([Photo.of(dark), Photo.of(expose(scene, 0))], (-3, 0), 1)
+    middle, beside = aligned_neighbours(dict(enumerate(found.frames)), 1, found.homographies, 1)
+    scale = preference(middle, beside[0], outer=False).scale[:100]
+    assert scale[:, :90].max() < 0.01
+    assert np.median(scale[:, 110:]) == pytest.approx(1)
+
+
+def test_a_reference_that_is_as_well_exposed_as_any_frame_keeps_its_white_balance():
+    wall = 0.25 * texture(contrast=0.5)
+    frames = [expose(wall * np.float32([1.2, 1, 0.8]), -0.4), expose(wall, 0.4)]
+    assert api.fuse_picture(frames, ev=(-0.4, 0.4), reference=0)[0].neutral is None
+
+
+def test_part_of_a_cameras_grain_is_left_in_and_its_colour_noise_is_not(scene, monkeypatch):
+    monkeypatch.setattr(bracket, "PROXY_PIXELS", 6000)
+    wall = scene.copy()
+    wall[-80:] = 0.05
+    result = hdrkit.fuse([expose(wall, stop, noise=shot_noise(wall * 2.0**stop)) for stop in STOPS], ev=STOPS)[-60:]
+    best = shot_noise(0.2) / 4
+    assert 0.4 < result.mean(2).std() / (best / 3**0.5) < 1
+    assert (result[..., 0] - result[..., 2]).std() < 0.5 * best * 2**0.5

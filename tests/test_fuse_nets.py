@@ -118,3 +118,11 @@ def test_a_blown_pixel_takes_any_brighter_light_but_no_darker():
     assert added(1.0, 0.9, darker=True) > 0.99
     assert added(1.0, 1.0, darker=True) > 0.99
     assert added(1.0, 0.05, darker=True) < 0.001
+
+
+def test_a_far_darker_frame_cannot_turn_a_blown_pixel_black():
+    one, step = torch.ones(1, 1, 1, 1), 2**-9
+    blown, black, place = one.expand(1, 3, 1, 1), torch.zeros(1, 3, 1, 1), torch.tensor([[1, 1, step]])
+    merge, _, share = blend.add(blown, 0 * one, black, 0 * one, one / step, one * step, 2 * one, place)
+    assert share > 0.99
+    assert merge.min() > 0.6
