@@ -12,6 +12,7 @@ from material import expose, grain, s_curve, stops_off
 import hdrkit
 from hdrkit import HdrkitError
 from hdrkit.color.primaries import colour_at
+from hdrkit.color.transfer import srgb_to_linear
 from hdrkit.evaluation.example import sunset, with_balloon, write_jpeg
 from hdrkit.fusion import api, bracket, fullsize
 from hdrkit.fusion.neighbours import aligned_neighbours
@@ -384,11 +385,12 @@ def test_a_reference_that_is_as_well_exposed_as_any_frame_keeps_its_white_balanc
     assert api.fuse_picture(frames, ev=(-0.4, 0.4), reference=0)[0].neutral is None
 
 
-def test_part_of_a_cameras_grain_is_left_in_and_its_colour_noise_is_not(scene, monkeypatch):
+def test_part_of_a_cameras_grain_is_left_in_and_less_of_its_colour_noise(scene, monkeypatch):
     monkeypatch.setattr(bracket, "PROXY_PIXELS", 6000)
     wall = scene.copy()
     wall[-80:] = 0.05
-    result = hdrkit.fuse([expose(wall, stop, noise=shot_noise(wall * 2.0**stop)) for stop in STOPS], ev=STOPS)[-60:]
-    best = shot_noise(0.2) / 4
-    assert 0.4 < result.mean(2).std() / (best / 3**0.5) < 1
-    assert (result[..., 0] - result[..., 2]).std() < 0.5 * best * 2**0.5
+    noisy = (expose(wall, stop, noise=shot_noise(wall * 2.0**stop)) for stop in STOPS)
+    frames = [cv2.imdecode(cv2.imencode(".jpg", frame)[1], cv2.IMREAD_COLOR) for frame in noisy]
+    result, best = hdrkit.fuse(frames, ev=STOPS)[-60:], srgb_to_linear(frames[2][-60:] / 255) / 4
+    assert 0.5 < result.mean(2).std() / best.mean(2).std() < 1
+    assert (result[..., 0] - result[..., 2]).std() < 0.5 * (best[..., 0] - best[..., 2]).std()

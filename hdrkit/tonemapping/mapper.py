@@ -19,7 +19,7 @@ _CONTRAST_STOPS = 0.4  # The contrast option, at 1, multiplies the film's by two
 _OPTION_TONES, _OPTION_SOFTNESS = 1.8, 0.9  # The most that the highlights and shadows options move a tone.
 _HIGHLIGHTS_FROM, _SHADOWS_FROM = 2.0, -2.5
 # The film's contrast adds colour, and its primaries take some away. This much of the scene's is shown in the shadows.
-_SCENE_COLOUR, _RENDERED_COLOUR = 1.15, 1.14
+_SCENE_COLOUR, _RENDERED_COLOUR = 1.15, 1.21
 _VIVIDNESS, _BRACKET_VIVIDNESS = 0.1, 0.45  # A merge is compared with its camera's own pictures, which are vivid.
 
 
