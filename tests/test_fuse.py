@@ -394,3 +394,13 @@ def test_part_of_a_cameras_grain_is_left_in_and_less_of_its_colour_noise(scene, 
     result, best = hdrkit.fuse(frames, ev=STOPS)[-60:], srgb_to_linear(frames[2][-60:] / 255) / 4
     assert 0.5 < result.mean(2).std() / best.mean(2).std() < 1
     assert (result[..., 0] - result[..., 2]).std() < 0.5 * (best[..., 0] - best[..., 2]).std()
+
+
+def test_small_dark_things_that_glow_hides_in_the_reference_come_from_the_darker_frame(monkeypatch):
+    monkeypatch.setattr(bracket, "PROXY_PIXELS", 5000)
+    house = 0.05 * texture(contrast=0.2) * ramp()
+    house[70:170, 80:240] = 3
+    glowing = house.copy()
+    house[100:140:16, 110:210:16] = house[101:141:16, 110:210:16] = 0.3
+    result = hdrkit.fuse([expose(house, -2), expose(glowing, 0)], ev=(-2, 0), reference=1)
+    assert np.median(result[100:140:16, 110:210:16]) < 0.6

@@ -263,3 +263,9 @@ def test_a_nan_takes_the_light_around_it():
 def test_a_cameras_colours_outside_bt709_are_no_fault(caplog, scale, noted):
     tonemap_picture(Radiance(np.full((8, 8, 3), [-0.02, 0.2, 0.1], np.float32), scale=scale))
     assert ("out-of-gamut" in caplog.text) == noted
+
+
+def test_a_small_window_keeps_its_view():
+    room = textured([0.25])
+    room[100:130, 100:135] *= 25
+    assert np.median(shown(room)[105:125, 105:130]) < 250

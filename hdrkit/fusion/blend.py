@@ -11,6 +11,7 @@ from hdrkit.fusion.frame import CLIPPED, FADING, FALLBACK, LEAST_BLOWN
 
 _BLOWN_FROM = 0.9
 _LEAST_TOLERANCE = 0.1  # Of the light, in the test of each pixel.
+_FAR_DARKER = 1 / 40
 _FULL_DOUBT = 20.0  # Keeps a weight clear of subnormal numbers, which are slow.
 
 
@@ -65,6 +66,6 @@ def add(
     # Even clipped, a darker frame knows more than a blown merge. A brighter one knows nothing there.
     weight = odds * own.maximum(darker) * _agreement(expected, excess, usable, tolerance)
     share = weight / (weight + usable.maximum(1 - darker + darker * FALLBACK * step))
-    # What blew a pixel was not black, though it can be in a far darker frame, where JPEG rings beside a lamp.
-    shortfall = ((LEAST_BLOWN - 1) * expected - excess).relu() * (darker - darker * usable)
+    # JPEG's ringing beside a lamp leaves black specks in a far darker frame. A nearer one is right, against any glow.
+    shortfall = ((LEAST_BLOWN - 1) * expected - excess).relu() * (1 - usable) * (step < _FAR_DARKER)
     return merge + share * (radiance + shortfall - merge), usable + darker * share * (own - usable), share

@@ -32,6 +32,7 @@ _BLACK_SLACK = 3.0  # More of them where the light is no more than its noise, as
 _HIGHLIGHTS = (0.2, 0.4)  # Of the middle's white.
 _SHADING_WINDOWS = ((7, 7), (91, 91))  # Shading is what varies between these two sizes.
 _TOO_NOISY, _LEAST_WEIGHT = (0.35, 0.2), 0.05
+_GLOW = np.ones((9, 9), np.uint8)
 _WIDE_STEP = 1 / 32
 _JUMP = 6.0  # Pixels of the proxy, across a window that spans 2 when nothing moves.
 _CLARITY = (0.5, 3.0)  # Light, in deviations of its noise.
@@ -102,7 +103,10 @@ def _darker(middle: Middle, side: AlignedFrame, outer: bool) -> Preference:
     doubt = doubt_of(bend := shoulder_bend(middle, side))
     # In a blown middle nothing shows whether it is still, and the network decides.
     still = _stillness(*_logs(middle, side), bend) * side.seen * _ramp(bend, _BENT) * (middle.proxy[..., 3] < CLIPPED)
-    least = side.exposure * np.maximum(doubt * still**2, shows_highlight(middle, side))
+    shown = shows_highlight(middle, side)
+    least = side.exposure * np.maximum(doubt * still**2, shown)
+    # Glow hides small dark things in the middle, such as a sunlit house's windows. They have not moved.
+    still = np.maximum(still, cv2.erode(cv2.morphologyEx(shown, cv2.MORPH_CLOSE, _GLOW), _GLOW[:3, :3]))
     # A frame that is black there has nothing to say of a highlight.
     clarity = brightest_channel(side.levelled(side.proxy)) / np.sqrt(side.variance)
     scale = _ramp(clarity, _CLARITY) ** 2 / widening(side, outer)

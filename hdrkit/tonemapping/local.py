@@ -16,6 +16,9 @@ _TOP_TONE = 3.4  # Where the highlights are brought to, if they are brighter.
 # A window or a sky that has to come down anyway is taken further, where it shows more colour: by this share of
 # its way, up to these tones.
 _BURNING, _MOST_BURNING = 0.3, 1.0
+# A window that is too small to count among the highlights, but has this share and is at most so many tones above
+# them, is brought down by a share of that.
+_SMALL_WINDOW, _FARTHEST_WINDOW, _WINDOW_COMPRESSION = 0.006, 3.0, 0.9
 _KNEE, _OVERRUN = 0.5, 1.0  # Compression runs from the first tone to this far above the highlights.
 _SHADOWS, _DEEP_SHADOWS, _SHADOW_LIFT = -1.5, -5.0, 0.7
 _PRIOR_REACHES, _PRIOR_RANGE = (0.06, 0.2), 2.0  # Shares of the picture's mean side, and tones.
@@ -23,6 +26,7 @@ _EDGE_DEVIATION = 1.0
 _RARE = 0.01  # A tone with less of a neighbourhood than this takes its plain value there.
 _EDGE_FADE = 0.15  # With less of a neighbourhood than this, a tone is an edge and no texture.
 _CORNER = 1.5  # How sharp the corners of a ramp are, for each tone.
+_SURE = 1e4  # Odds.
 _FLATTEST = 0.2  # Tones shown for each of the scene's.
 
 
@@ -90,11 +94,11 @@ class Neighbourhood:
         return (tone * self.weight - self._alike @ (tone * self._around)) / (self.weight + _EDGE_FADE)
 
 
-def tone_at(shares: Tensor, share: float) -> Tensor:
-    """A smooth quantile of each picture's tones, as (batch, 1, 1, 1)."""
+def tone_at(shares: Tensor, share: float, sharpness: int = 2) -> Tensor:
+    """A smooth quantile of each picture's tones, as (batch, 1, 1, 1). A sharper one is moved less by a sun."""
     below = shares.mean((1, 3), keepdim=True).cumsum(2).clamp(1e-6, 1 - 1e-6)
     odds = (below / (1 - below)) * ((1 - share) / share)
-    return LOWEST_TONE + TONE_STEP * (1 / (1 + odds * odds)).sum(2, keepdim=True)
+    return LOWEST_TONE + TONE_STEP * (1 / (1 + odds.clamp_max(_SURE) ** sharpness)).sum(2, keepdim=True)
 
 
 def highlight_tone(shares: Tensor) -> Tensor:
@@ -112,6 +116,8 @@ def prior_gains(shares: Tensor) -> Tensor:
     curve = -(top - _TOP_TONE + (_BURNING * (top - _TOP_TONE)).clamp_max(_MOST_BURNING)) * _ramp(
         tone, _KNEE, top + _OVERRUN
     )
+    beyond = (tone_at(shares, 1 - _SMALL_WINDOW, 4) - top).clamp(0.0, _FARTHEST_WINDOW)
+    curve = curve - _WINDOW_COMPRESSION * beyond * _ramp(tone, top, top + beyond + _OVERRUN / 2)
     curve = curve + _SHADOW_LIFT * (1 - _ramp(tone, _DEEP_SHADOWS, _SHADOWS))
     near, far = (Neighbourhood(shares, reach, _PRIOR_RANGE).spread(curve) for reach in _PRIOR_REACHES)
     return (near + far) / 2

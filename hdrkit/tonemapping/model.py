@@ -28,6 +28,7 @@ _NEAR, _WIDE = (0.04, 1.5), (0.08, 2.6)
 # A bare wall or sky shows any drift of its gain as a halo. Where cells deviate by less than about these tones, the
 # network's gain is evened out over this third neighbourhood.
 _BARE, _VAST = 0.08, (0.6, 1.5)
+_CEILING = 4.0  # The tone to which the network may lift a region. Above it a window would lose its view.
 _MOST_TEXTURE, _KNOT_SCALE = 1.0, 0.6
 
 
@@ -123,10 +124,10 @@ class GainModel(ToneModel):
         wanted = lift + _KNOT_SCALE * (self.knots_to_levels @ knots)
         near, even = around.spread(wanted), local.Neighbourhood(shares, *_VAST).spread(wanted)
         bare = F.avg_pool2d(1 / (1 + (cells.deviation / _BARE).square().square()), 2).transpose(1, 2)
-        gains = prior + near + (2 * around.spread(bare)).clamp_max(1) * (even - near)
-        for amount, neighbourhood in ((fine, around), (coarse, local.Neighbourhood(shares, *_WIDE))):
-            gains = gains + around.spread(_MOST_TEXTURE * amount.tanh()) * neighbourhood.texture()
-        return local.rising(gains)
+        change = near + (2 * around.spread(bare)).clamp_max(1) * (even - near)
+        change = change + around.spread(_MOST_TEXTURE * coarse.tanh()) * local.Neighbourhood(shares, *_WIDE).texture()
+        change = change.minimum(F.softplus(_CEILING - local.level_tones(prior) - prior))
+        return local.rising(prior + change + around.spread(_MOST_TEXTURE * fine.tanh()) * around.texture())
 
     def forward(self, proxy: Tensor, contrast: Tensor, facts: Tensor, buffer: TFR | None = None) -> Prediction:
         """From (batch, 3, height, width) exposed light. `facts` are whether its exposure is known, and is rendered."""
