@@ -404,3 +404,14 @@ def test_small_dark_things_that_glow_hides_in_the_reference_come_from_the_darker
     house[100:140:16, 110:210:16] = house[101:141:16, 110:210:16] = 0.3
     result = hdrkit.fuse([expose(house, -2), expose(glowing, 0)], ev=(-2, 0), reference=1)
     assert np.median(result[100:140:16, 110:210:16]) < 0.6
+
+
+def test_shadows_that_a_camera_drained_in_the_reference_take_the_brighter_frames_colour(size):
+    wall = 0.08 * cv2.resize(texture((60, 80), contrast=0.3), (320, 240)) * ramp()
+    wall[60:180, 60:260] *= np.float32([0.24, 0.15, 0.08])
+    drained = wall.copy()
+    drained[60:180, 60:260] = 0.6 * wall[60:180, 60:260] + 0.4 * wall[60:180, 60:260, 1:2]
+    red, _, blue = hdrkit.fuse([expose(drained, 0), expose(wall, 3)], ev=(0, 3), reference=0)[80:160, 80:240].mean(
+        (0, 1)
+    )
+    assert red / blue > 2.6

@@ -15,7 +15,7 @@ from hdrkit.fusion.neighbours import AlignedFrame, Middle, shows_highlight
 from hdrkit.fusion.shoulder import doubt_of, shoulder_bend
 
 # A frame that agrees counts as if it were at least this many times as exposed. Nothing is aligned as exactly as
-# the reference, so that gives way less readily, and wholly only to a sharper frame.
+# the reference, so that gives way less readily, and wholly only to a sharper frame, or where it has lost colour.
 _DECISIVE_STEP, _DECISIVE_FIRST_STEP = 16.0, 4.0
 _TOE = 0.01  # Of the middle's white.
 _WINDOW = (7, 7)
@@ -23,8 +23,13 @@ _FLAT = 0.04  # Contrast, in log light, that tells nothing of movement.
 # Each ramp runs from surely moved to surely still.
 _SIMILARITY, _LEVEL_GAP = (0.45, 0.75), (0.25, 0.12)
 _COLOUR_GAP, _DETAIL_GAP = (0.14, 0.07), (0.2, 0.1)
+_MATCHED, _MATCHED_SLACK = (0.5, 0.8), 0.15
 _SHARPER, _DETAIL_WINDOW = (1.15, 1.5), (61, 61)  # Of the energy of the finest detail, against the middle's.
 _SHARPENING, _NEAR = 0.6, (3, 3)  # What a mean may gain, as a share of what the peaks have gained over it.
+_DARK, _DRAINED = (
+    (-2.3, -3.2),
+    (0.015, 0.035),
+)  # Log light, and the gap in colour by which a dark middle shows its loss.
 _NO_DETAIL = 1e-5
 _BENT = (0.03, 0.06)  # In log light.
 _NOISE_SLACK = 0.7  # Deviations.
@@ -71,9 +76,10 @@ def _stillness(a: np.ndarray, b: np.ndarray, colour_gap: np.ndarray, slack: np.n
     shared = cv2.blur(a * b, _WINDOW) - mean_a * mean_b
     total = cv2.blur(a * a + b * b, _WINDOW) - mean_a * mean_a - mean_b * mean_b
     flat = _FLAT**2 + slack * slack
-    still = _ramp((2 * shared + flat) / (total + flat), _SIMILARITY) * _ramp(
-        np.abs(mean_a - mean_b) - slack, _LEVEL_GAP
-    )
+    similarity = (2 * shared + flat) / (total + flat)
+    # Texture that matches closely shows that nothing has moved, whatever the camera did to level and colour.
+    slack = slack + _MATCHED_SLACK * _ramp(2 * shared / (total + flat), _MATCHED)
+    still = _ramp(similarity, _SIMILARITY) * _ramp(np.abs(mean_a - mean_b) - slack, _LEVEL_GAP)
     still *= _ramp(colour_gap - slack, _COLOUR_GAP)
     still *= _ramp(np.abs(cv2.GaussianBlur(a - b, (3, 3), 0)) - slack, _DETAIL_GAP)
     return cv2.blur(cv2.erode(still, np.ones((3, 3), np.uint8)), (3, 3))
@@ -128,7 +134,10 @@ def _brighter(middle: Middle, side: AlignedFrame, outer: bool) -> Preference:
         scale = scale * (np.maximum(spans[..., 0], spans[..., 1]) < _JUMP)
     else:
         unclipped = cv2.erode((side.proxy[..., 3] < CLIPPED).astype(np.uint8), np.ones(_WINDOW, np.uint8))
-        still *= _sharper(wanted, own, still * unclipped)
+        drained = _ramp(cv2.blur(wanted, _WINDOW), _DARK) * _ramp(
+            cv2.blur(colour_gap * still, _DETAIL_WINDOW), _DRAINED
+        )
+        still *= np.maximum(_sharper(wanted, own, still * unclipped), drained)
     return Preference(side.exposure * widening(side, outer) * still**2, scale, still, 1 - faithful)
 
 
