@@ -23,13 +23,13 @@ _FLAT = 0.04  # Contrast, in log light, that tells nothing of movement.
 # Each ramp runs from surely moved to surely still.
 _SIMILARITY, _LEVEL_GAP = (0.45, 0.75), (0.25, 0.12)
 _COLOUR_GAP, _DETAIL_GAP = (0.14, 0.07), (0.2, 0.1)
-_MATCHED, _MATCHED_SLACK = (0.5, 0.8), 0.15
+_MATCHED, _MATCHED_SLACK, _WIDER_THAN_AN_EDGE = (0.5, 0.8), 0.15, np.ones((9, 9), np.uint8)
 _SHARPER, _DETAIL_WINDOW = (1.15, 1.5), (61, 61)  # Of the energy of the finest detail, against the middle's.
 _SHARPENING, _NEAR = 0.6, (3, 3)  # What a mean may gain, as a share of what the peaks have gained over it.
 _DARK, _DRAINED = (
     (-2.3, -3.2),
-    (0.015, 0.035),
-)  # Log light, and the gap in colour by which a dark middle shows its loss.
+    (0.01, 0.03),
+)  # Log light, and the colourfulness that a dark middle has lost.
 _NO_DETAIL = 1e-5
 _BENT = (0.03, 0.06)  # In log light.
 _NOISE_SLACK = 0.7  # Deviations.
@@ -78,7 +78,7 @@ def _stillness(a: np.ndarray, b: np.ndarray, colour_gap: np.ndarray, slack: np.n
     flat = _FLAT**2 + slack * slack
     similarity = (2 * shared + flat) / (total + flat)
     # Texture that matches closely shows that nothing has moved, whatever the camera did to level and colour.
-    slack = slack + _MATCHED_SLACK * _ramp(2 * shared / (total + flat), _MATCHED)
+    slack = slack + _MATCHED_SLACK * cv2.erode(_ramp(2 * shared / (total + flat), _MATCHED), _WIDER_THAN_AN_EDGE)
     still = _ramp(similarity, _SIMILARITY) * _ramp(np.abs(mean_a - mean_b) - slack, _LEVEL_GAP)
     still *= _ramp(colour_gap - slack, _COLOUR_GAP)
     still *= _ramp(np.abs(cv2.GaussianBlur(a - b, (3, 3), 0)) - slack, _DETAIL_GAP)
@@ -97,6 +97,13 @@ def _sharpening_gain(middle: Middle, side: AlignedFrame, difference: np.ndarray)
         for x in (side.proxy, middle.proxy)
     )
     return cv2.blur(difference, _NEAR).clip(0, _SHARPENING * cv2.blur(own - wanted, _NEAR).clip(0))
+
+
+def _colourfulness(light: np.ndarray) -> np.ndarray:
+    """The spread of the channels, as a share of the light."""
+    smooth = cv2.blur(light, _WINDOW)
+    top, bottom = brightest_channel(smooth), -brightest_channel(-smooth)
+    return (top - bottom) / (np.abs(top + bottom) + 2 * _TOE)
 
 
 def widening(side: AlignedFrame, outer: bool) -> float:
@@ -134,9 +141,8 @@ def _brighter(middle: Middle, side: AlignedFrame, outer: bool) -> Preference:
         scale = scale * (np.maximum(spans[..., 0], spans[..., 1]) < _JUMP)
     else:
         unclipped = cv2.erode((side.proxy[..., 3] < CLIPPED).astype(np.uint8), np.ones(_WINDOW, np.uint8))
-        drained = _ramp(cv2.blur(wanted, _WINDOW), _DARK) * _ramp(
-            cv2.blur(colour_gap * still, _DETAIL_WINDOW), _DRAINED
-        )
+        lost = _colourfulness(side.levelled(side.proxy)) - _colourfulness(middle.proxy[..., :3])
+        drained = _ramp(cv2.blur(wanted, _WINDOW), _DARK) * _ramp(cv2.blur(lost * still, _DETAIL_WINDOW), _DRAINED)
         still *= np.maximum(_sharper(wanted, own, still * unclipped), drained)
     return Preference(side.exposure * widening(side, outer) * still**2, scale, still, 1 - faithful)
 
