@@ -415,3 +415,12 @@ def test_shadows_that_a_camera_drained_in_the_reference_take_the_brighter_frames
         (0, 1)
     )
     assert red / blue > 2.6
+
+
+def test_a_references_tinted_black_is_not_taken_for_something_that_moved(size):
+    wall = 0.08 * cv2.resize(texture((60, 80), contrast=0.3), (320, 240)) * ramp()
+    wall[60:180, 60:260] = 3e-4
+    dark = expose(wall, 0)
+    dark[60:180, 60:260] = 4, 0, 5
+    result = hdrkit.fuse([dark, expose(wall, 3), expose(wall, 6)], ev=(0, 3, 6), reference=0)
+    assert result[80:160, 80:240].mean((0, 1)) == pytest.approx([3e-4] * 3, rel=0.3)

@@ -14,7 +14,7 @@ FALLBACK = 0.004  # What a blown merge still counts for, against a darker frame 
 LEAST_BLOWN = 0.65  # The least light that a camera shows as white; near white, no response is exact.
 READ_LEVEL = 0.002  # The light at which a typical sensor's read noise equals its shot noise.
 _ROUNDING = 0.5  # The deviation, in codes, that rounding and compression add.
-_CRUSHED = 3  # A pixel that shows as black may hold the light of this code.
+_CRUSHED = 7  # Cameras crush and tint the codes below this one, so any of them may hold its light.
 _ROOTS = np.linspace(0, 1, 256, dtype=np.float32)
 _CUBIC_REACH = 8  # Pixels that resampling may need beyond the positions of every second row and column.
 
