@@ -16,7 +16,8 @@ READ_LEVEL = 0.002  # The light at which a typical sensor's read noise equals it
 _ROUNDING = 0.5  # The deviation, in codes, that rounding and compression add.
 _CRUSHED = 7  # Cameras crush and tint the codes below this one, so any of them may hold its light.
 _ROOTS = np.linspace(0, 1, 256, dtype=np.float32)
-_CUBIC_REACH = 8  # Pixels that resampling may need beyond the positions of every second row and column.
+_BAND_PIXELS = 400_000  # In narrower bands, threads mostly wait for each other between short calls.
+_CUBIC_REACH = 3  # Pixels that resampling needs around a position.
 
 
 def shrunk(picture: np.ndarray, factor: int) -> np.ndarray:
@@ -31,6 +32,11 @@ def highest(picture: np.ndarray, factor: int) -> np.ndarray:
     rows = picture[: height * factor, : width * factor].reshape(height, factor, width * factor, -1).max(1)
     spread = cv2.dilate(rows, np.ones((1, factor), np.uint8), anchor=(0, 0))
     return np.ascontiguousarray(spread[:, ::factor])
+
+
+def _rounded(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The nearest codes of 8 or 16 bits."""
+    return cv2.addWeighted(values, 1, values, 0, 0, dtype=cv2.CV_8U if dtype == np.uint8 else cv2.CV_16U)
 
 
 @dataclass
@@ -87,14 +93,15 @@ class Frame:
             return cv2.merge([*means, self.planes(highest(codes, factor)).max(0)])
 
         height, width = self.codes.shape[:2]
-        return np.concatenate(parallel_map(band, strips(height // factor * factor, width, factor)))
+        return np.concatenate(parallel_map(band, strips(height // factor * factor, width, factor, _BAND_PIXELS)))
 
-    def warped(self, positions: np.ndarray) -> np.ndarray:
-        """As `planes`, of the light at (x, y) `positions`. OpenCV resamples no picture over 32767 pixels a side."""
+    def warped(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """As `planes`, of the light at these positions. OpenCV resamples no picture over 32767 pixels a side."""
         size = np.array(self.codes.shape[1::-1])
-        sparse = positions[::2, ::2].reshape(-1, 2).T.copy()
-        left, top = (sparse.min(1) - _CUBIC_REACH).clip(0, size - 1).astype(int)
-        right, bottom = (sparse.max(1) + _CUBIC_REACH).clip(1, size).astype(int)
-        window = self.codes[top : max(bottom, top + 1), left : max(right, left + 1)]
-        within = cv2.subtract(positions, (float(left), float(top), 0, 0))  # type: ignore[call-overload]
-        return self.planes(cv2.remap(window, within, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE))
+        least, most = np.array([cv2.minMaxLoc(axis)[:2] for axis in (x, y)]).T
+        left, top = (least - _CUBIC_REACH).clip(0, size - 1).astype(int)
+        right, bottom = (most + _CUBIC_REACH).clip(1, size).astype(int)
+        # OpenCV resamples floats in about half the time of integers.
+        window = self.codes[top : max(bottom, top + 1), left : max(right, left + 1)].astype(np.float32)
+        moved = cv2.remap(window, x - float(left), y - float(top), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        return self.planes(_rounded(moved, self.codes.dtype))

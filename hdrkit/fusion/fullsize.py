@@ -5,21 +5,20 @@ import math
 import cv2
 import numpy as np
 
-from hdrkit.fusion.flow import pixel_grid
 from hdrkit.fusion.proxy import Layer, Recipe
 from hdrkit.fusion.tiling import Tile, covering, run_one
 from hdrkit.runtime.network import Network
 from hdrkit.runtime.threads import parallel_map
 
 _MULTIPLE = 8  # Of the refiner's sides.
-_MARGIN = 16  # Pixels beyond which the refiner has next to no effect.
+_MARGIN = 8  # Pixels beyond which the refiner has next to no effect.
 _STRIPS_A_TILE = 2  # A tile is larger than a strip, so that its margin costs little.
 _LARGEST_TILE = 2_000_000  # Pixels.
 _NEGLIGIBLE = 0.01  # A frame with a smaller share of all of a tile is left out of it.
 
 
 def _enlarged(picture: np.ndarray, tile: Tile, factor: int) -> np.ndarray:
-    """One tile, at full size, of a (height, width) or (height, width, 2) map."""
+    """One tile, at full size, of a (height, width) map."""
     source = tile.on_proxy(factor)
     # The border covers the rows and columns that the proxy left over.
     part = cv2.copyMakeBorder(picture[source], 0, 1, 0, 1, cv2.BORDER_REPLICATE)
@@ -29,15 +28,13 @@ def _enlarged(picture: np.ndarray, tile: Tile, factor: int) -> np.ndarray:
 
 def enlarged(planes: np.ndarray, tile: Tile, factor: int) -> np.ndarray:
     """One tile, at full size, of a (channels, height, width) map."""
-    result = np.empty((len(planes), *tile.shape), np.float32)
-    for plane, target in zip(planes, result, strict=True):
-        target[:] = _enlarged(plane, tile, factor)
-    return result
+    return np.stack([_enlarged(plane, tile, factor) for plane in planes])
 
 
-def positions_of(flow: np.ndarray, tile: Tile, factor: int) -> np.ndarray:
-    """Where in a frame each pixel of a tile lies."""
-    return pixel_grid(*tile.shape, tile.rows.start, tile.columns.start) + _enlarged(flow, tile, factor)
+def positions_of(flow: np.ndarray, tile: Tile, factor: int) -> tuple[np.ndarray, np.ndarray]:
+    """The x and the y in a frame of each pixel of a tile."""
+    rows, columns = (np.arange(span.start, span.stop, dtype=np.float32) for span in tile)
+    return _enlarged(flow[..., 0], tile, factor) + columns, _enlarged(flow[..., 1], tile, factor) + rows[:, None]
 
 
 def _peak(light: np.ndarray) -> np.ndarray:
@@ -54,7 +51,7 @@ def _merged(recipe: Recipe, tile: Tile, network: Network) -> np.ndarray:
     merge, usable = run_one(network, "begin", light, _peak(light), enlarged(recipe.highlight, tile, factor))
     for layer in recipe.layers:
         if _counts(layer, tile, factor):
-            light = layer.frame.warped(positions_of(layer.flow, tile, factor))
+            light = layer.frame.warped(*positions_of(layer.flow, tile, factor))
             maps = (enlarged(x, tile, factor) for x in (layer.gain, layer.odds, layer.tolerance))
             merge, usable, _ = run_one(network, "add", merge, usable, light, _peak(light), *maps, layer.place)
     return merge

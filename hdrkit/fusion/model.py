@@ -1,5 +1,6 @@
 """The networks of `fuse`, with the arithmetic around them. Untrained, they give the classical merge."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -55,12 +56,12 @@ class FusionModel(Model):
     def upgraded(cls, config: dict[str, Any]) -> dict[str, Any]:
         return config if config["guided"] else config | {"refiner_widths": (), "refiner_depths": ()}
 
-    def predict(self, inputs: Tensor) -> Tensor:
-        """TransU-Fusion's output for (batch, 3 frames, channels, height, width), of any size."""
-        height, width = inputs.shape[3:]
+    def predict(self, inputs: Sequence[Tensor]) -> Tensor:
+        """TransU-Fusion's output for three frames of (batch, channels, height, width), of any size."""
+        height, width = inputs[0].shape[2:]
         multiple = self.net.multiple
         rows, columns = ((side + multiple - 1) // multiple * multiple for side in (height, width))
-        frames = (F.pad(frame, (0, columns - width, 0, rows - height), mode="replicate") for frame in inputs.unbind(1))
+        frames = (F.pad(frame, (0, columns - width, 0, rows - height), mode="replicate") for frame in inputs)
         with self.precision():
             output = self.net([frame.contiguous(memory_format=torch.channels_last) for frame in frames])
         return output.narrow(2, 0, height).narrow(3, 0, width).float().contiguous()
@@ -136,7 +137,7 @@ class GuidedFusion(FusionModel):
     begin, add = staticmethod(blend.begin), staticmethod(blend.add)
 
     @staticmethod
-    def _inputs(planes: Tensor, exposures: Tensor, factor: Tensor, still: Tensor, start: Prior) -> Tensor:
+    def _inputs(planes: Tensor, exposures: Tensor, factor: Tensor, still: Tensor, start: Prior) -> list[Tensor]:
         """Each frame's channels for the network, all scaled to about -2..2."""
         radiance, peak, variance, seen = planes.split([3, 1, 1, 1], 2)
         highlight = start.log_highlight.exp()
@@ -162,7 +163,7 @@ class GuidedFusion(FusionModel):
             2 * roughness.clamp(0, 1),
             _with_middle(still[:, :, None], 0 * short),
         ]
-        return torch.cat(channels, 2)
+        return [torch.cat(frame, 1) for frame in zip(*(channel.unbind(1) for channel in channels), strict=True)]
 
     @staticmethod
     def _correction(
@@ -255,4 +256,4 @@ class PaperFusion(FusionModel):
         """Radiance, with the middle's white at 1, from (batch, 3 frames, 3, height, width) of the frames' own light."""
         exposures = exposures[:, :, None, None, None]
         inputs = torch.cat([coded(light), light * exposures[:, :1] / exposures], 2)
-        return self.predict(inputs).sigmoid() / exposures[:, 0]
+        return self.predict(inputs.unbind(1)).sigmoid() / exposures[:, 0]

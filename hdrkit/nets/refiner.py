@@ -22,6 +22,12 @@ def _haar_details() -> Tensor:
     return torch.kron(colours, shapes).view(9, 3, 2, 2)
 
 
+def _halved(x: Tensor) -> Tensor:
+    """Means of 2x2 cells, as sums of slices: ONNX Runtime's own pooling of so few channels is slow."""
+    rows = x[:, :, ::2] + x[:, :, 1::2]
+    return (rows[..., ::2] + rows[..., 1::2]) / 4
+
+
 def _doubled(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2, mode="nearest")
 
@@ -86,8 +92,8 @@ class Refiner(nn.Module):
         """The noise in a positive `picture`, given a smooth map of its `deviation` and (batch, n) other `facts`."""
         pictures, deviations = [picture], [deviation]
         for _ in self.octaves:
-            pictures.append(F.avg_pool2d(pictures[-1], 2))
-            deviations.append(F.avg_pool2d(deviations[-1], 2))
+            pictures.append(_halved(pictures[-1]))
+            deviations.append(_halved(deviations[-1]))
         clarity = 0.5 * (pictures[-1] / deviations[-1] + 1).log() - 2
         features = torch.cat([clarity, facts[:, :, None, None].expand(-1, -1, *clarity.shape[2:])], 1)
         noise = None

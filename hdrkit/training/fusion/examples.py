@@ -77,7 +77,7 @@ class Example:
         gains = np.ones((3, 3, *middle.variance.shape), np.float32)
         for index, side in sides.items():
             flow = (side.positions - pixel_grid(*side.seen.shape)) * factor
-            light[index] = frames[index].warped(positions_of(flow, whole, factor))
+            light[index] = frames[index].warped(*positions_of(flow, whole, factor))
             gains[index] = side.gain.transpose(2, 0, 1) / side.exposure
         triple = pack(sides.get(SHORT), middle, sides.get(LONG), factor, bracket.outer)
         truth = np.minimum(bracket.truth, 1 / triple.exposures[SHORT])
