@@ -353,6 +353,15 @@ def test_a_colour_that_noise_lifts_to_white_is_not_taken_for_a_hidden_highlight(
     assert result[80:160, 190:270].max() < 1.3
 
 
+def test_a_bleached_sky_has_no_rim_where_the_darker_frame_ends(size):
+    view = 0.1 * texture((260, 340))
+    view[:120] = 0.7, 1.1, 2.2
+    reference = expose(view[:240, :320], 0)
+    reference[:120] = 255
+    result = hdrkit.fuse([expose(view[12:252, :320], -2), reference], ev=(-2, 0), reference=1)
+    assert np.median(result[:8], (0, 1)) == pytest.approx(np.median(result[30:100], (0, 1)), rel=0.1)
+
+
 @pytest.mark.parametrize(("reference_stops", "kept"), [(-3, False), (0, True)])
 def test_a_dark_references_white_balance_gives_way_in_the_picture_and_stays_in_the_light(reference_stops, kept):
     wall, cast = 0.2 * texture(contrast=0.5), np.float32([1.2, 1, 0.8])

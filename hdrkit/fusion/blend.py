@@ -32,8 +32,8 @@ def blown(light: Tensor) -> Tensor:
 
 
 def begin(light: Tensor, peak: Tensor, highlight: Tensor) -> tuple[Tensor, Tensor]:
-    """The reference as a merge, with its blown channels raised to `highlight` in case no frame shows them."""
-    return light + blown(light) * (highlight - light).relu(), unclipped(peak)
+    """The reference as a merge, with its blown channels set to `highlight` in case no frame shows them."""
+    return light + blown(light) * (highlight - light), unclipped(peak)
 
 
 def _agreement(expected: Tensor, excess: Tensor, usable: Tensor, tolerance: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from hdrkit.fusion.noise import LEAST_SHOT, unshared
 from hdrkit.runtime.threads import parallel_map
 
 _OPAQUE = 0.99
+_MOST_BLEACHED = 3  # Up to this light, a highlight's weak channels show ever whiter than they are.
 _FAINT = 0.02  # A difference in a highlight's weak channel that noise can make.
 
 
@@ -95,7 +96,8 @@ def shows_highlight(middle: Middle, short: AlignedFrame) -> np.ndarray:
     """1 where the middle is blown and the short frame shows something that could be what blew it."""
     own, radiance = middle.proxy[..., :3], short.levelled(short.proxy)
     bright = np.minimum(brightest_channel(own), brightest_channel(radiance)) > CLIPPED
-    too_dark = brightest_channel(LEAST_BLOWN * own - radiance) > _FAINT
+    bleaching = np.sqrt(brightest_channel(radiance).clip(1, _MOST_BLEACHED))[..., None]
+    too_dark = brightest_channel(LEAST_BLOWN * own / bleaching - radiance) > _FAINT
     too_light = brightest_channel((own < FADING) * (LEAST_BLOWN * radiance - own)) > _FAINT
     shown = bright & ~too_dark & ~too_light & (short.seen > 0)
     return cv2.erode(shown.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(np.float32)

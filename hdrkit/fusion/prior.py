@@ -1,5 +1,6 @@
 """The classical merge that the network corrects: frames count by their noise, where they agree with the middle."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -19,6 +20,8 @@ _PIXEL_DEVIATIONS, _PIXEL_CONTRAST = 5.0, 0.4  # What one pixel may differ by: n
 _DIMMEST_CHANNEL = 0.05
 _COLOUR_DOUBT = 0.3  # Against the channels that have not clipped, which count 1 each.
 _NEARLY_BLOWN = (0.65, 0.8)
+_LEAST_BLEACHED = 0.4  # The least light in the weak channel of a highlight that a camera shows as white.
+_CONFIRMED = (0.4, 0.25)  # In log light.
 _BELIEVED = (0.3, 1.5)  # Odds against the fill, between which a highlight comes to be taken whole.
 
 
@@ -64,18 +67,20 @@ def _mismatch(radiance: Tensor, alike: Tensor, exposures: Tensor) -> tuple[Tenso
     return mismatch, errors, wanted.mean(2)
 
 
-def _levelled_highlight(log_highlight: Tensor, middle: Tensor) -> Tensor:
+def _levelled_highlight(log_highlight: Tensor, short: Tensor, middle: Tensor) -> Tensor:
     """Channels that have not clipped set the level of a hidden highlight, and its surroundings only the colour."""
     clipped = blown(middle)
     gaps = middle.clamp_min(_DIMMEST_CHANNEL).log() - log_highlight
     level = ((1 - clipped) * gaps).sum(1, keepdim=True) / (3 + _COLOUR_DOUBT - clipped.sum(1, keepdim=True))
-    # The clipped ones say that it is no lower than they are.
-    least = _mixed(level, gaps, clipped).amax(1, keepdim=True)
+    # The clipped ones say that it is no lower than they are. But cameras bleach a bright sky to plain white, so it may
+    # be lower where the short frame, or its nearest edge, confirms that.
+    white = clipped.amin(1, keepdim=True)
+    confirmed = _ramp((short.clamp_min(_DIMMEST_CHANNEL).log() - log_highlight).abs().amax(1, keepdim=True), _CONFIRMED)
+    lowest = math.log(_LEAST_BLEACHED) * white * confirmed
+    least = _mixed(level, gaps + lowest, clipped).amax(1, keepdim=True)
     # Where only noise lifts a pixel to white, the same holds. Not so on the edge of something that is wholly blown.
-    nearly = _ramp(middle.amax(1, keepdim=True), _NEARLY_BLOWN) * (
-        1 - F.max_pool2d(clipped.amin(1, keepdim=True), 3, 1, 1)
-    )
-    return log_highlight + level.maximum(least) * clipped.amax(1, keepdim=True).maximum(nearly)
+    nearly = _ramp(middle.amax(1, keepdim=True), _NEARLY_BLOWN) * (1 - F.max_pool2d(white, 3, 1, 1))
+    return (log_highlight + level.maximum(least) * clipped.amax(1, keepdim=True).maximum(nearly)).maximum(lowest)
 
 
 def prior(planes: Tensor, highlights: Tensor, exposures: Tensor, factor: Tensor) -> Prior:
@@ -96,7 +101,7 @@ def prior(planes: Tensor, highlights: Tensor, exposures: Tensor, factor: Tensor)
     nearby = F.max_pool2d(radiance[:, 1].mean(1, keepdim=True).relu(), 3, 1, 1)
     tolerance = _PIXEL_DEVIATIONS * both.sqrt() + _PIXEL_CONTRAST * nearby + 3 * _BLACK / darker
     mismatch = mismatch * (seen[:, ::2, 0] / misfit)[:, :, None]
-    return Prior(mismatch, doubt, log_odds, tolerance, _levelled_highlight(log_highlight, radiance[:, 1]))
+    return Prior(mismatch, doubt, log_odds, tolerance, _levelled_highlight(log_highlight, *radiance.unbind(1)[:2]))
 
 
 def preferred(odds: Tensor, middle_peak: Tensor, preferences: Tensor, exposures: Tensor, widenings: Tensor) -> Tensor:
