@@ -14,7 +14,7 @@ from hdrkit import HdrkitError
 from hdrkit.color.primaries import colour_at
 from hdrkit.color.transfer import srgb_to_linear
 from hdrkit.evaluation.example import sunset, with_balloon, write_jpeg
-from hdrkit.fusion import api, bracket, fullsize
+from hdrkit.fusion import api, bracket, fullsize, proxy
 from hdrkit.fusion.neighbours import aligned_neighbours
 from hdrkit.fusion.order import choose_reference
 from hdrkit.fusion.preference import preference
@@ -277,6 +277,25 @@ def test_tiles_leave_no_seams(scene, size, monkeypatch):
     whole = hdrkit.fuse(frames, ev=STOPS)
     monkeypatch.setattr(fullsize, "_LARGEST_TILE", 100**2)
     assert stops_off(hdrkit.fuse(frames, ev=STOPS), whole).max() < 0.02
+
+
+def test_outer_frames_are_weighed_only_where_they_can_count_and_lose_nothing(monkeypatch):
+    room = 0.05 * texture(contrast=0.2)
+    room[150:190, 230:290] *= 400
+    room[20:70, 40:100] /= 100
+    stops = (-6, -4, -2, 0, 2, 4, 6)
+    frames = [expose(room, stop, noise=shot_noise(room * 2.0**stop)) for stop in stops]
+    areas, run_one = [], proxy.run_one
+
+    def counted(network, stage, *arrays):
+        areas.extend([arrays[0][0, 0].size] if stage == "weigh" else [])
+        return run_one(network, stage, *arrays)
+
+    monkeypatch.setattr(proxy, "run_one", counted)
+    spared, spared_area = hdrkit.fuse(frames, ev=stops), sum(areas)
+    monkeypatch.setattr(proxy, "_can_count", lambda triple, darker: None)
+    assert np.quantile(stops_off(spared, hdrkit.fuse(frames, ev=stops)), 0.999) < 0.03
+    assert spared_area < 0.8 * (sum(areas) - spared_area)
 
 
 def test_the_result_knows_its_scale_and_the_scenes_luminance(tmp_path, scene):

@@ -1,5 +1,6 @@
 """hdrkit as a process: its streams, its signals, and a quick start and end."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -18,6 +19,9 @@ from hdrkit.errors import HdrkitError, cause_of
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _RETRY_SECONDS = 0.02
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # Imports make many objects and no garbage.
+# glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD. With these, threads reuse each other's freed tiles,
+# where each would otherwise be handed back to the system and faulted in again.
+_MALLOC_OPTIONS = {-8: 1, -3: 32 * 2**20, -1: 192 * 2**20}
 
 
 def _own_stream(stream: TextIO | None) -> TextIO:
@@ -72,6 +76,9 @@ def run_as_program(app: Callable[[], object]) -> NoReturn:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if sys.platform == "linux":
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
     code = _exit_code(app)
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):

@@ -8,16 +8,16 @@ import numpy as np
 
 from hdrkit.fusion.bracket import Bracket
 from hdrkit.fusion.flow import pixel_grid
-from hdrkit.fusion.frame import CLIPPED, READ_LEVEL, Frame
+from hdrkit.fusion.frame import CLIPPED, FADING, READ_LEVEL, Frame
 from hdrkit.fusion.neighbours import AlignedFrame, Middle, aligned_frame, aligned_neighbours
-from hdrkit.fusion.preference import following, widening
+from hdrkit.fusion.preference import Preference, following, widening
 from hdrkit.fusion.tiling import Tile, covering, run_one
 from hdrkit.fusion.triple import Triple, pack
 from hdrkit.runtime.network import Network
 from hdrkit.runtime.threads import parallel_map
 
 _MARGIN = 32  # Also keeps the attention windows of all tiles on one grid.
-_WEIGHING_CHANNELS = (2, 2, 3, 3)
+_UNWEIGHED = ((2, 0), (2, 1), (3, 1), (3, 1))  # The channels of each field of a `Weighing`, and a neutral value.
 _PEDESTAL_DEVIATIONS = 4  # Of the reference's noise in black, so that RAW samples below black keep a square root.
 # A camera has already traded noise against texture in a JPEG. Where the merge is as clean as the best frame, this
 # much of its grain is left in; taking all of it out looks waxy.
@@ -51,10 +51,13 @@ class Recipe:
     facts: np.ndarray
 
 
-def _weighed(triple: Triple, network: Network) -> list[np.ndarray]:
-    """The fields of a `Weighing`. In one piece, the network would take more memory than the frames."""
+def _weighed(triple: Triple, network: Network, wanted: np.ndarray | None = None) -> list[np.ndarray]:
+    """The fields of a `Weighing`. In one piece, the network would take more memory than the frames.
+
+    Away from the `wanted` pixels, it is not asked, and the frames beside the middle get no weight.
+    """
     shape = triple.planes.shape[2:]
-    maps = [np.empty((channels, *shape), np.float32) for channels in _WEIGHING_CHANNELS]
+    maps = [np.full((channels, *shape), value, np.float32) for channels, value in _UNWEIGHED]
 
     def fill(inner: Tile) -> None:
         tile = inner.grown(_MARGIN, shape)
@@ -62,8 +65,19 @@ def _weighed(triple: Triple, network: Network) -> list[np.ndarray]:
         for whole, part in zip(maps, parts, strict=True):
             whole[..., *inner] = part[..., *inner.within(tile)]
 
-    parallel_map(fill, covering(shape, math.isqrt(network.tile_pixels), _MARGIN))
+    tiles = covering(shape, math.isqrt(network.tile_pixels), _MARGIN)
+    if wanted is not None:
+        tiles = [tile.narrowed(wanted, _MARGIN) for tile in tiles if wanted[tile].any()]
+    parallel_map(fill, tiles)
     return maps
+
+
+def _can_count(triple: Triple, darker: bool) -> np.ndarray:
+    """Where an outer frame can have a share: a darker one in the highlights, a brighter one short of its white."""
+    if darker:
+        return Preference(*triple.preferences[0]).scale > 0
+    light = triple.planes[2, :3].max(0) * triple.exposures[2]
+    return (triple.planes[2, 3] < CLIPPED) | (light < FADING)
 
 
 def refiner_facts(reference: Frame, mosaic: bool, factor: int) -> np.ndarray:
@@ -92,11 +106,6 @@ class _Merging:
         self.layers: list[Layer] = []
         self.white = 1.0
 
-    def _weigh(
-        self, short: AlignedFrame | None, middle: Middle, long: AlignedFrame | None, outer: bool
-    ) -> list[np.ndarray]:
-        return _weighed(pack(short, middle, long, self.factor, outer), self.network)
-
     def _add(
         self, index: int, middle: Middle, side: AlignedFrame, odds: np.ndarray, tolerance: np.ndarray
     ) -> np.ndarray:
@@ -108,7 +117,7 @@ class _Merging:
         own, gain = _planes(side.proxy), _planes(side.gain * shading) / np.float32(frame.exposure)
         place = np.array([darker, self.white, step], np.float32)
         maps = gain, odds[None], tolerance[None] / inner, place
-        influence = np.where(darker & (self.usable < 1), 1, odds[None] / (1 + odds[None]))
+        influence = np.where(darker & (self.usable < 1) & (odds > 0), 1, odds[None] / (1 + odds[None]))
         self.merge, self.usable, share = run_one(self.network, "add", self.merge, self.usable, own[:3], own[3:], *maps)
         self.variance = np.square(1 - share[0]) * self.variance + np.square(share[0] / inner) * side.variance
         self.cleanest = np.where(own[3] < CLIPPED, np.minimum(self.cleanest, side.variance / inner**2), self.cleanest)
@@ -124,7 +133,9 @@ class _Merging:
         reference = self.reference
         middle, sides = aligned_neighbours(dict(enumerate(self.frames)), reference, self.homographies, self.factor)
         short, long = sides.get(reference - 1), sides.get(reference + 1)
-        odds, tolerance, self.highlight, self.correction = self._weigh(short, middle, long, outer=False)
+        odds, tolerance, self.highlight, self.correction = _weighed(
+            pack(short, middle, long, self.factor), self.network
+        )
         own = _planes(middle.proxy)
         self.merge, self.usable = run_one(self.network, "begin", own[:3], own[3:], self.highlight)
         self.variance, self.peak = middle.variance, own[3]
@@ -142,7 +153,8 @@ class _Merging:
         frame = self.frames[index]
         side = aligned_frame(middle, frame, self.factor, frame.exposure / float(exposure), self.homographies[index])
         short, long = (side, None) if darker else (None, side)
-        odds, tolerance, _, _ = self._weigh(short, middle, long, outer=True)
+        triple = pack(short, middle, long, self.factor, outer=True)
+        odds, tolerance, _, _ = _weighed(triple, self.network, _can_count(triple, darker))
         slot = int(not darker)
         # What the network corrected belongs to the frames that this one replaces.
         self.correction = self.correction ** (1 - self._add(index, middle, side, odds[slot], tolerance[slot]))

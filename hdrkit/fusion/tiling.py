@@ -25,6 +25,15 @@ class Tile(NamedTuple):
     def within(self, outer: "Tile") -> "Tile":
         return Tile(*(slice(s.start - o.start, s.stop - o.start) for s, o in zip(self, outer, strict=True)))
 
+    def narrowed(self, mask: np.ndarray, multiple: int) -> "Tile":
+        """The part that holds all of a picture's `mask` within this tile, cut at a `multiple` from its corner."""
+
+        def span(whole: slice, across: int) -> slice:
+            first, last = np.flatnonzero(mask[self].any(across))[[0, -1]] // multiple
+            return slice(whole.start + first * multiple, min(whole.start + (last + 1) * multiple, whole.stop))
+
+        return Tile(span(self.rows, 1), span(self.columns, 0))
+
     def on_proxy(self, factor: int) -> "Tile":
         """The proxy's pixels that enlarge to this tile, with one more on every side."""
         return Tile(*(slice(max(s.start // factor - 1, 0), -(-s.stop // factor) + 1) for s in self))
