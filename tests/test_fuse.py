@@ -12,7 +12,7 @@ from material import expose, grain, s_curve, stops_off
 import hdrkit
 from hdrkit import HdrkitError
 from hdrkit.color.primaries import colour_at
-from hdrkit.color.transfer import srgb_to_linear
+from hdrkit.color.transfer import linear_to_srgb, srgb_to_linear
 from hdrkit.evaluation.example import sunset, with_balloon, write_jpeg
 from hdrkit.fusion import api, bracket, fullsize, proxy
 from hdrkit.fusion.neighbours import aligned_neighbours
@@ -113,6 +113,27 @@ def test_tags_are_used_unless_the_pixels_contradict_them(tmp_path, scene, caplog
     result = hdrkit.fuse(jpegs(tmp_path, scene, tagged=tagged))
     assert ("estimated from the pixels" in caplog.text) == estimated
     assert estimated or np.median(stops_off(result, scene)) < 0.08
+
+
+@pytest.mark.parametrize("curve", [linear_to_srgb, lambda light: light ** (1 / 2.2), s_curve])
+def test_steps_without_tags_are_near_the_true_ones_under_any_usual_curve(scene, curve):
+    calibrated = bracket.calibrated([Photo.of(expose(scene, stop, curve)) for stop in STOPS], None, None)
+    assert np.log2([frame.exposure for frame in calibrated.frames]) == pytest.approx(STOPS, abs=0.25)
+
+
+def test_tags_that_would_need_an_unheard_of_curve_are_not_believed(tmp_path, scene, caplog):
+    hdrkit.fuse(jpegs(tmp_path, scene, tagged=(-3.5, 0, 3.5)))
+    assert "contradict" in caplog.text
+
+
+def test_of_a_dark_and_a_mostly_blown_frame_the_dark_one_is_the_reference_and_its_blacks_are_not_tinted():
+    wall = 0.004 * texture(contrast=0.2)
+    wall[:, :60] /= 8
+    dark, blown = expose(wall, 0) + np.uint8([0, 2, 0]), expose(wall, 9)
+    picture, reference = api.fuse_picture([dark, blown], ev=(0, 9))
+    assert reference == 0
+    red, green, _ = picture.pixels[:, 100:].mean((0, 1))
+    assert green == pytest.approx(red, rel=0.1)
 
 
 def test_brackets_that_are_not_brackets_name_the_odd_frame(scene):

@@ -101,7 +101,7 @@ def _frames(photos: list[Photo], tables: list[np.ndarray | None], fit: Fit, refe
     isos = [photo.iso or 0 for photo in photos]
     for frame, shot in zip(frames, measured_shots(frames, isos if all(isos) else [1] * len(isos)), strict=True):
         frame.shot = shot
-    for frame, step in zip(frames[:reference], fit.steps, strict=False):
+    for frame, step in zip(frames[: reference + 1], fit.steps, strict=False):
         if step > _WIDE_STEP and frame.codes.dtype == np.uint8:
             frame.codes = without_shadow_colour(frame.codes)
     return frames

@@ -11,8 +11,8 @@ from hdrkit.io.pictures import Photo
 _LEAST_RANGE = 0.2  # Stops.
 _TAG_SLACK = 0.05  # Stops by which a nominal shutter speed is rounded.
 _CLEAR_CODE, _CLEAR_PIXELS = 0.06, 150  # What a pair must share for its pixels to speak against its tags.
-# The tags' range over the measured one. Measuring assumes a gamma of 2.2 where the frames state no curve.
-_STATED_SCALES, _FITTED_SCALES = (0.85, 1.15), (0.35, 1.8)
+# The tags' range over the measured one. Where frames state no curve, measuring assumes a usual one.
+_STATED_SCALES, _FITTED_SCALES = (0.85, 1.15), (0.35, 1.45)
 _STEP_MARGIN, _STEP_SHARE = 0.5, 0.3  # By which one step may differ from its tags: stops, and a share of itself.
 
 

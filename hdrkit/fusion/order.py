@@ -8,6 +8,7 @@ import numpy as np
 
 MOST_FRAMES = 32
 _ALIKE_RATIO, _ALIKE_MARGIN = 1.06, 0.004  # Means this close, as of two black frames, do not tell which is brighter.
+_BLOWN = 0.98  # A code.
 _WELL_EXPOSED_SPREAD = 0.3  # About middle grey, as in Mertens et al. (2007).
 
 
@@ -34,7 +35,12 @@ def exposedness(thumbnail: np.ndarray) -> float:
     return float(np.exp(-np.square((_shown(thumbnail) - 0.5) / _WELL_EXPOSED_SPREAD) / 2).mean())
 
 
+def _fitness(thumbnail: np.ndarray) -> tuple[bool, float]:
+    """However dark a frame is, it shows more of where things are than one that is mostly blown."""
+    return bool((_shown(thumbnail) > _BLOWN).mean() < 0.5), exposedness(thumbnail)
+
+
 def choose_reference(thumbnails: Sequence[np.ndarray], exposures: Sequence[float | None] | None = None) -> int:
     """The middle exposure, or the better exposed of two. Thumbnails are as a screen shows them: 8-bit, or in 0..1."""
     order = dark_to_bright(thumbnails, exposures)
-    return max(order[(len(order) - 1) // 2 : len(order) // 2 + 1], key=lambda index: exposedness(thumbnails[index]))
+    return max(order[(len(order) - 1) // 2 : len(order) // 2 + 1], key=lambda index: _fitness(thumbnails[index]))

@@ -16,7 +16,10 @@ _GRID = np.geomspace(1e-5, 1, 1500)
 _HATS = np.stack([np.interp(_GRID, _KNOTS, row) for row in np.eye(len(_KNOTS))], 1)
 _BASIS = np.cumsum(_HATS, 0) - _HATS / 2
 _BASIS = (_BASIS - _BASIS[-1]) * np.log(_GRID[1] / _GRID[0])
-_MID_TONES = (_KNOTS > 0.3) & (_KNOTS < 0.65)
+# A camera's curve is linear at its toe and flat at its shoulder. Its local gamma passes 2.2 in the light tones, where
+# sRGB's does too. The usual curve lies between the two.
+_LIGHT_TONES = (_KNOTS > 0.5) & (_KNOTS < 0.76)
+_USUAL_GAMMAS = np.interp(_KNOTS, (0, 0.12, 0.3, 0.63, 1), (1, 1.35, 1.65, GAMMA, 3.4))
 _LOCAL_GAMMAS = (0.6, 12)
 
 # How far each belief may be off. A curve bends most at its toe and its shoulder.
@@ -100,20 +103,21 @@ def fit_response(
     """The response and the steps, from each neighbouring pair's `matching_codes`.
 
     Given `steps` may each move by about `slack` stops, as nominal shutter speeds are rounded. Without them or a
-    `known_gamma` the overall exponent is ambiguous, and the mid-tones' is taken as 2.2.
+    `known_gamma` the overall exponent is ambiguous, and the light tones' is taken as 2.2.
     """
     knots, pairs = len(_KNOTS), len(matches)
     gammas, ratios = np.eye(knots, knots + pairs), np.eye(pairs, knots + pairs, knots)
     data = [
         (_log_basis(m[:, 1]) - _log_basis(m[:, 0])) @ gammas - ratio for m, ratio in zip(matches, ratios, strict=True)
     ]
+    spread = _GAMMA_SPREAD if steps is None else _LOOSE
     beliefs = [
         Belief(np.diff(gammas, 2, axis=0), 0, _BEND),
         Belief(np.diff(gammas, axis=0), 0, _SLOPE),
-        Belief(gammas, GAMMA, _EXACT if known_gamma else _GAMMA_SPREAD if steps is None else _LOOSE),
+        Belief(gammas, GAMMA, _EXACT) if known_gamma else Belief(gammas, _USUAL_GAMMAS, spread),
     ]
     if steps is None:
-        beliefs += [Belief(gammas[_MID_TONES].mean(0)[None], GAMMA, _EXACT), Belief(ratios, _USUAL_LOG_STEP, _LOOSE)]
+        beliefs += [Belief(gammas[_LIGHT_TONES].mean(0)[None], GAMMA, _EXACT), Belief(ratios, _USUAL_LOG_STEP, _LOOSE)]
     else:
         logs = np.log(2) * steps
         beliefs.append(Belief(ratios, logs, np.log(2) * slack))
