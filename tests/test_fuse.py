@@ -473,3 +473,15 @@ def test_a_references_tinted_black_is_not_taken_for_something_that_moved(size):
     dark[60:180, 60:260] = 4, 0, 5
     result = hdrkit.fuse([dark, expose(wall, 3), expose(wall, 6)], ev=(0, 3, 6), reference=0)
     assert result[80:160, 80:240].mean((0, 1)) == pytest.approx([3e-4] * 3, rel=0.3)
+
+
+def test_a_darker_frame_that_is_more_vivid_takes_over_without_an_edge():
+    level = np.geomspace(0.1, 0.9, 320, dtype=np.float32)[:, None] * np.ones((240, 1, 1), np.float32)
+    frames = [Photo.of(expose(level, stop).repeat(3, 2)) for stop in (-2, 0)]
+    pair = bracket.calibrated(frames, (-2, 0), 1)
+    middle, sides = aligned_neighbours(dict(enumerate(pair.frames)), 1, pair.homographies, pair.factor)
+    sides[0].gain = sides[0].gain * np.float32([1.1, 1, 0.8])
+    least = preference(middle, sides[0], outer=False).least[120]
+    share = least / (1 + least)
+    assert share[0] < 0.01 < 0.8 < share.max()
+    assert np.diff(share[::10]).max() < 0.15

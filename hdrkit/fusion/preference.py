@@ -32,6 +32,8 @@ _DARK, _DRAINED = (
 )  # Log light, and the colourfulness that a dark middle has lost.
 _NO_DETAIL = 1e-5
 _BENT = (0.03, 0.06)  # In log light.
+_LATEST_ONSET, _HANDED_OVER = 0.6, 0.85  # The light from and up to which a bent middle gives way.
+_MOST_SHARE = 0.98
 _NOISE_SLACK = 0.7  # Deviations.
 _BLACK_SLACK = 3.0  # More of them where the light is no more than its noise, as cameras tint and crush it there.
 _HIGHLIGHTS = (0.2, 0.4)  # Of the middle's white.
@@ -112,12 +114,20 @@ def widening(side: AlignedFrame, outer: bool) -> float:
     return min(max((_DECISIVE_STEP if outer else _DECISIVE_FIRST_STEP) / ratio, 1), ratio**3)
 
 
+def _gradual_odds(middle: Middle, bend: np.ndarray) -> np.ndarray:
+    """The most odds for a darker frame. Its colour differs from a bent one's, so a quick handover draws an edge."""
+    level = cv2.blur(middle.proxy[..., 3], _NEAR)
+    onset = level[bend > _BENT[0]].min(initial=_LATEST_ONSET)
+    share = _ramp(level, (onset, _HANDED_OVER)) * _MOST_SHARE
+    return share / (1 - share)
+
+
 def _darker(middle: Middle, side: AlignedFrame, outer: bool) -> Preference:
     doubt = doubt_of(bend := shoulder_bend(middle, side))
     # In a blown middle nothing shows whether it is still, and the network decides.
     still = _stillness(*_logs(middle, side), bend) * side.seen * _ramp(bend, _BENT) * (middle.proxy[..., 3] < CLIPPED)
     shown = shows_highlight(middle, side)
-    least = side.exposure * np.maximum(doubt * still**2, shown)
+    least = np.maximum(np.minimum(side.exposure * doubt, _gradual_odds(middle, bend)) * still**2, side.exposure * shown)
     # Glow hides small dark things in the middle, such as a sunlit house's windows. They have not moved.
     still = np.maximum(still, cv2.erode(cv2.morphologyEx(shown, cv2.MORPH_CLOSE, _GLOW), _GLOW[:3, :3]))
     # A frame that is black there has nothing to say of a highlight.
