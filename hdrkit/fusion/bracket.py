@@ -15,7 +15,7 @@ from hdrkit.fusion.frame import Frame, highest, shrunk
 from hdrkit.fusion.homography import find_homography, warp
 from hdrkit.fusion.noise import measured_shots
 from hdrkit.fusion.order import choose_reference, dark_to_bright, exposedness
-from hdrkit.fusion.response import GAMMA, Fit, matching_codes
+from hdrkit.fusion.response import CLIPPED_CODE, GAMMA, Fit, matching_codes
 from hdrkit.io.pictures import Photo
 from hdrkit.runtime.threads import parallel_map
 
@@ -23,7 +23,6 @@ PROXY_PIXELS = 560_000
 _THUMBNAIL_SIDE = 300
 _LEAST_LIKENESS = 0.14
 _WIDE_STEP = 5  # Across more stops than this, a highlight can be left to a frame's lowest codes.
-_NEARLY_WHITE = 0.985  # A code.
 
 
 @dataclass
@@ -64,9 +63,9 @@ def _thumbnail(photo: Photo) -> np.ndarray:
 def _view(photo: Photo, table: np.ndarray | None, factor: int) -> _View:
     if table is None:
         white = np.float32(np.iinfo(photo.pixels.dtype).max)
-        return _View(shrunk(photo.pixels, factor) / white, highest(photo.pixels, factor) > _NEARLY_WHITE * white)
+        return _View(shrunk(photo.pixels, factor) / white, highest(photo.pixels, factor) > CLIPPED_CODE * white)
     coded = _coded(Frame(photo.pixels, table).proxy(factor))
-    return _View(np.ascontiguousarray(coded[..., :3]), coded[..., 3:] > _NEARLY_WHITE)
+    return _View(np.ascontiguousarray(coded[..., :3]), coded[..., 3:] > CLIPPED_CODE)
 
 
 def _compared(dark: _View, bright: _View) -> _Pair:

@@ -6,6 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from hdrkit.io.codes import as_codes
 from hdrkit.runtime.threads import parallel_map, strips
 
 CLIPPED = 0.95  # Light above this share of a frame's white may have clipped.
@@ -32,11 +33,6 @@ def highest(picture: np.ndarray, factor: int) -> np.ndarray:
     rows = picture[: height * factor, : width * factor].reshape(height, factor, width * factor, -1).max(1)
     spread = cv2.dilate(rows, np.ones((1, factor), np.uint8), anchor=(0, 0))
     return np.ascontiguousarray(spread[:, ::factor])
-
-
-def _rounded(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """The nearest codes of 8 or 16 bits."""
-    return cv2.addWeighted(values, 1, values, 0, 0, dtype=cv2.CV_8U if dtype == np.uint8 else cv2.CV_16U)
 
 
 @dataclass
@@ -104,4 +100,4 @@ class Frame:
         # OpenCV resamples floats in about half the time of integers.
         window = self.codes[top : max(bottom, top + 1), left : max(right, left + 1)].astype(np.float32)
         moved = cv2.remap(window, x - float(left), y - float(top), cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        return self.planes(_rounded(moved, self.codes.dtype))
+        return self.planes(as_codes(moved, self.codes.dtype))

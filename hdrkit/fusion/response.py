@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 GAMMA = 2.2
-_CLIPPED_CODE, _BLACK_CODE = 0.985, 0.004
+CLIPPED_CODE, _BLACK_CODE = 0.985, 0.004
 _MOVED = 0.02  # Where the dark frame is brighter than the bright one by this, something has moved.
 _BINS, _FEWEST_IN_BIN, _MOST_IN_BIN = 64, 12, 2000
 
@@ -53,7 +53,7 @@ def matching_codes(dark: np.ndarray, bright: np.ndarray, valid: np.ndarray) -> n
     """Rows of (dark code, bright code, pixels) that show the same light, from the smooth parts of aligned frames."""
     window = np.ones((3, 3), np.uint8)
     top, bottom = (x[::2, ::2] for x in (cv2.dilate(bright, window), cv2.erode(bright, window)))
-    usable = (top < _CLIPPED_CODE) & (dark[::2, ::2] < top + _MOVED) & valid[::2, ::2, None]
+    usable = (top < CLIPPED_CODE) & (dark[::2, ::2] < top + _MOVED) & valid[::2, ::2, None]
     rough = (top - bottom)[usable]
     low, high = (cv2.blur(frame, (3, 3))[::2, ::2][usable] for frame in (dark, bright))
     bins = (high * _BINS).astype(np.uint8)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from hdrkit.color.primaries import luminance
 from hdrkit.errors import HdrkitError
+from hdrkit.io.codes import as_codes
 from hdrkit.io.pictures import Radiance, check_size
 from hdrkit.io.read import read_radiance
 from hdrkit.runtime.network import Network, open_network
@@ -76,7 +76,7 @@ def _shown(
         shown = render(light, rows)
         if alpha is not None:
             shown = np.dstack([shown, alpha]) if keep_alpha else shown * alpha[..., None] ** (1 / _GAMMA)
-        cv2.addWeighted(shown, 2**bits - 1, shown, 0, 0, result[rows], cv2.CV_8U if bits == 8 else cv2.CV_16U)
+        as_codes(shown, result.dtype, 2**bits - 1, out=result[rows])
 
     parallel_map(fill, strips(subject.height, subject.width, pixels=network.tile_pixels))
     return result

@@ -10,6 +10,7 @@ from hdrkit.color.primaries import to_xyz
 from hdrkit.color.spaces import BT709, Chromaticities
 from hdrkit.errors import HdrkitError
 from hdrkit.io import demosaic
+from hdrkit.io.codes import as_codes
 from hdrkit.io.formats.light import LightFile
 from hdrkit.io.pictures import Photo, Radiance, Scale, Sensor, upright
 from hdrkit.io.sensor import developed, highest, saturation_seen
@@ -26,7 +27,7 @@ def _curve() -> np.ndarray:
 
 
 def _coded(light: np.ndarray) -> np.ndarray:
-    return cv2.addWeighted(light, _CODES_TO_WHITE, light, 0, _BLACK_CODE, dtype=cv2.CV_16U)
+    return as_codes(light, np.uint16, _CODES_TO_WHITE, _BLACK_CODE)
 
 
 def camera_to_bt709(xyz_to_camera: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
